@@ -1,0 +1,85 @@
+/** Operations on JSON values. An undefined property counts as absent, and results share what did not change. */
+
+export type JsonObject = Record<string, unknown>;
+
+/** A JSON merge patch (RFC 7386) for T: null removes a field, and a list replaces the whole list. */
+export type MergePatch<T> = T extends readonly unknown[]
+  ? T
+  : T extends object
+    ? { [K in keyof T]?: MergePatch<T[K]> | null }
+    : T;
+
+export const isObject = (value: unknown): value is JsonObject =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+export function equal(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]));
+  if (!isObject(a) || !isObject(b)) return false;
+  for (const key in a) if (!equal(a[key], b[key])) return false;
+  for (const key in b) if (a[key] === undefined && b[key] !== undefined) return false;
+  return true;
+}
+
+/** Applies a merge patch. Returns `target` itself when the patch changes nothing. */
+export function mergePatch<T>(target: T, patch: unknown): T {
+  if (!isObject(patch)) return (equal(target, patch) ? target : patch) as T;
+  const base: JsonObject = isObject(target) ? target : {};
+  let result = base;
+  for (const key in patch) {
+    const change = patch[key];
+    if (change === undefined || key === "__proto__") continue;
+    const value = change === null ? undefined : mergePatch(base[key], change);
+    if (value === base[key]) continue;
+    if (value === undefined) {
+      const { [key]: _removed, ...rest } = result;
+      result = rest;
+    } else {
+      if (result === base) result = { ...base };
+      result[key] = value;
+    }
+  }
+  return result as T;
+}
+
+/** The merge patch that turns `before` into `after`, or undefined when they are equal. */
+export function mergePatchBetween(before: unknown, after: unknown): unknown {
+  if (before === after) return undefined;
+  if (!isObject(before) || !isObject(after)) return equal(before, after) ? undefined : (after ?? null);
+  let patch: JsonObject | undefined;
+  const note = (key: string, change: unknown): void => {
+    if (change === undefined) return;
+    patch ??= {};
+    patch[key] = change;
+  };
+  for (const key in after) note(key, mergePatchBetween(before[key], after[key]));
+  for (const key in before) if (!(key in after) && before[key] !== undefined) note(key, null);
+  return patch;
+}
+
+/** The value at a path of field names, or undefined. */
+export function valueAt(value: unknown, ...path: string[]): unknown {
+  let found = value;
+  for (const field of path) found = isObject(found) ? found[field] : undefined;
+  return found;
+}
+
+export interface Difference {
+  path: string[];
+  from: unknown;
+  to: unknown;
+}
+
+const isBlank = (value: unknown): boolean =>
+  value === undefined ||
+  value === null ||
+  (Array.isArray(value) ? value.length === 0 : isObject(value) && Object.values(value).every(isBlank));
+
+/** The fields whose meaning differs. A list is one value, and an empty list or object equals an absent one. */
+export function differences(from: unknown, to: unknown, path: string[] = []): Difference[] {
+  if (equal(from, to) || (isBlank(from) && isBlank(to))) return [];
+  const [before, after] = [from ?? {}, to ?? {}];
+  if (!isObject(before) || !isObject(after)) return [{ path, from, to }];
+  const fields = [...new Set([...Object.keys(before), ...Object.keys(after)])].sort();
+  return fields.flatMap((field) => differences(before[field], after[field], [...path, field]));
+}

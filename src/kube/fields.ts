@@ -1,0 +1,108 @@
+import { equal, isObject, type JsonObject } from "../api/json.ts";
+import type { FieldSet, KubeObject } from "../api/object.ts";
+
+/** Field ownership under server-side apply. Lists are single values, except the two merged ones in metadata. */
+
+const listKeys: Record<string, ((item: never) => string) | undefined> = Object.assign(Object.create(null), {
+  ownerReferences: (owner: { uid: string }) => `k:{"uid":"${owner.uid}"}`,
+  finalizers: (finalizer: string) => `v:"${finalizer}"`,
+});
+
+const none: FieldSet = Object.freeze({});
+
+export const ownedBy = (object: KubeObject, manager: string): FieldSet | undefined =>
+  object.metadata.managedFields?.find(
+    (entry) => entry.manager === manager && entry.operation === "Apply" && !entry.subresource,
+  )?.fieldsV1;
+
+/** What an applied object asserts: all of it but its identity. */
+function assertions(object: KubeObject): JsonObject {
+  const { apiVersion: _version, kind: _kind, status: _status, metadata, ...rest } = object;
+  const { labels, annotations, finalizers, ownerReferences } = metadata;
+  return {
+    metadata: { labels: filled(labels), annotations: filled(annotations), finalizers, ownerReferences },
+    ...rest,
+  };
+}
+
+// The server stores no empty map in metadata.
+const filled = (map: object | undefined): object | undefined => (map && Object.keys(map).length > 0 ? map : undefined);
+
+function fieldsOf(value: JsonObject): FieldSet {
+  const fields: FieldSet = {};
+  for (const name in value) {
+    const child = value[name];
+    if (child === undefined) continue;
+    const keyOfItem = Array.isArray(child) ? listKeys[name] : undefined;
+    if (keyOfItem) fields[`f:${name}`] = Object.fromEntries((child as never[]).map((item) => [keyOfItem(item), none]));
+    else fields[`f:${name}`] = isObject(child) ? fieldsOf(child) : none;
+  }
+  return fields;
+}
+
+/** `current` with `wanted` laid over it, less what only this manager had set and no longer wants. */
+function merge(current: JsonObject, wanted: JsonObject, owned: FieldSet, others: FieldSet[]): JsonObject {
+  let result = current;
+  const set = (name: string, value: unknown): void => {
+    if (value === current[name]) return;
+    if (result === current) result = { ...current };
+    if (value === undefined) delete result[name];
+    else result[name] = value;
+  };
+  const mergeField = (name: string): void => {
+    const [have, want] = [current[name], wanted[name]];
+    const mine = owned[`f:${name}`] ?? none;
+    const theirs = others.length === 0 ? others : others.flatMap((fields) => fields[`f:${name}`] ?? []);
+    const keyOfItem = Array.isArray(want ?? have) ? listKeys[name] : undefined;
+    if (keyOfItem) {
+      set(name, mergeList((have ?? []) as never[], (want ?? []) as never[], keyOfItem, mine, theirs));
+    } else if (isObject(have) && (isObject(want) || (want === undefined && Object.keys(mine).length > 0))) {
+      const merged = merge(have, want ?? {}, mine, theirs);
+      set(name, want === undefined && Object.keys(merged).length === 0 ? undefined : merged);
+    } else if (want === undefined ? theirs.length === 0 : !equal(have, want)) {
+      set(name, want);
+    }
+  };
+  for (const name in wanted) if (wanted[name] !== undefined && name !== "__proto__") mergeField(name);
+  for (const field in owned)
+    if (field.startsWith("f:") && wanted[field.slice(2)] === undefined) mergeField(field.slice(2));
+  return result;
+}
+
+function mergeList<T>(have: T[], want: T[], keyOfItem: (item: T) => string, mine: FieldSet, theirs: FieldSet[]) {
+  const wanted = new Map(want.map((item) => [keyOfItem(item), item]));
+  const kept = have.flatMap((item) => {
+    const key = keyOfItem(item);
+    const replacement = wanted.get(key);
+    wanted.delete(key);
+    if (replacement !== undefined) return [replacement];
+    return key in mine && !theirs.some((fields) => key in fields) ? [] : [item];
+  });
+  const merged = [...kept, ...wanted.values()];
+  if (merged.length === 0) return undefined;
+  return equal(merged, have) ? have : merged;
+}
+
+function applied(current: KubeObject, desired: KubeObject, manager: string): KubeObject {
+  const others = (current.metadata.managedFields ?? []).flatMap((entry) =>
+    entry.manager !== manager && entry.fieldsV1 && !entry.subresource ? [entry.fieldsV1] : [],
+  );
+  const owned = ownedBy(current, manager) ?? none;
+  return merge(current as unknown as JsonObject, assertions(desired), owned, others) as unknown as KubeObject;
+}
+
+/** Whether applying `desired` would leave every value of `current` as it is. */
+export const isApplied = (current: KubeObject, desired: KubeObject, manager: string): boolean =>
+  applied(current, desired, manager) === current;
+
+/** The result of applying `desired`, with the manager's new ownership recorded. */
+export function applyFields<T extends KubeObject>(current: T, desired: KubeObject, manager: string): T {
+  const merged = applied(current, desired, manager) as T;
+  const fieldsV1 = fieldsOf(assertions(desired));
+  if (equal(fieldsV1, ownedBy(current, manager))) return merged;
+  const managedFields = [
+    ...(current.metadata.managedFields ?? []).filter((entry) => entry.manager !== manager),
+    { manager, operation: "Apply", apiVersion: desired.apiVersion, fieldsType: "FieldsV1", fieldsV1 },
+  ];
+  return { ...merged, metadata: { ...merged.metadata, managedFields } };
+}

@@ -1,0 +1,224 @@
+import { equal } from "../api/json.ts";
+import { type Kind, type KubeObject, keyOf } from "../api/object.ts";
+import type { Cache } from "./cache.ts";
+import { Kube } from "./client.ts";
+import type { Clock, Timer } from "./clock.ts";
+import { failedWith } from "./port.ts";
+import { NotReady, type Reader, type Topic } from "./topic.ts";
+
+/** One run of a reconciler. It may be cut short at any `await`, and at any read whose kind is not cached yet. */
+export interface Pass extends Reader {
+  /** The cluster that the manager runs against. */
+  readonly kube: Kube;
+  /** When this pass began. */
+  readonly now: number;
+  /** Another cluster, whose changes wake this reconcile too. */
+  on(cache: Cache): Kube;
+  /** Runs again at a deadline: something is due then. The earliest request wins. */
+  wakeAt(time: number): void;
+  /** Runs again for upkeep, such as a renewal or a precautionary retry. A plan does not wait for it. */
+  checkAt(time: number): void;
+  /** True at most once in the interval; otherwise the pass is run again when it is over. */
+  throttle(milliseconds: number): boolean;
+}
+
+export interface Controller<T extends KubeObject = KubeObject> {
+  name: string;
+  kind: Kind<T>;
+  /** Which changes to its own object wake it. By default all do. */
+  wakesOn?(before: T, after: T): boolean;
+  /** Never runs twice at once for one object. A failure is retried with backoff. */
+  reconcile(object: T, pass: Pass): Promise<void>;
+}
+
+export interface ManagerOptions {
+  cache: Cache;
+  clock: Clock;
+  /** Objects that it refuses are left alone. */
+  accepts?(object: KubeObject): boolean;
+  /** Called after each pass, with the error of one that failed. */
+  onPass?(controller: Controller, object: KubeObject, error: unknown): void;
+}
+
+export const ignoresStatus = (before: KubeObject, after: KubeObject): boolean =>
+  before.metadata.generation !== after.metadata.generation ||
+  before.metadata.uid !== after.metadata.uid ||
+  !equal(before.metadata.labels, after.metadata.labels) ||
+  !equal(before.metadata.annotations, after.metadata.annotations) ||
+  !equal(before.metadata.ownerReferences, after.metadata.ownerReferences);
+
+/** Past this many failures in a row, a simulation no longer waits for the retry. */
+const patience = 12;
+const backoff = (failures: number): number => Math.min(50 * 2 ** failures, 60_000);
+
+/** The standing of one object with one controller. */
+class Task implements Pass {
+  readonly kube: Kube;
+  now = 0;
+  state: "idle" | "queued" | "running" | "wokenWhileRunning" = "idle";
+  failures = 0;
+  error: unknown;
+  deadline = Number.POSITIVE_INFINITY;
+  upkeep = Number.POSITIVE_INFINITY;
+  timers: Timer[] = [];
+  topics = new Set<Topic>();
+  #throttledUntil = 0;
+
+  constructor(
+    readonly controller: Controller,
+    readonly key: string,
+    readonly siblings: Map<string, Task>,
+    cache: Cache,
+    private readonly enqueue: (task: Task) => void,
+  ) {
+    this.kube = new Kube(cache, this);
+  }
+
+  on(cache: Cache): Kube {
+    if (cache.inDoubt) {
+      // One slow cluster must hold up only the reconciles that use it.
+      const settled = (): void => this.wake();
+      cache.resolveDoubts().then(settled, () => {});
+      this.checkAt(this.now + 5000);
+      throw new NotReady("the result of an earlier write is still being read");
+    }
+    return new Kube(cache, this);
+  }
+
+  follow(topic: Topic): void {
+    this.topics.add(topic);
+    topic.add(this);
+  }
+
+  wake(): void {
+    if (this.state === "idle") this.enqueue(this);
+    else if (this.state === "running") this.state = "wokenWhileRunning";
+  }
+
+  wakeAt(time: number): void {
+    this.deadline = Math.min(this.deadline, time);
+  }
+
+  checkAt(time: number): void {
+    this.upkeep = Math.min(this.upkeep, time);
+  }
+
+  throttle(milliseconds: number): boolean {
+    const open = this.now >= this.#throttledUntil;
+    if (open) this.#throttledUntil = this.now + milliseconds;
+    else this.wakeAt(this.#throttledUntil);
+    return open;
+  }
+}
+
+/** Runs controllers: merges wake-ups, keeps one pass per object at a time, and retries failures. */
+export class Manager {
+  readonly #options: ManagerOptions;
+  readonly #tasks: Map<string, Task>[] = [];
+  readonly #unlisten: (() => void)[] = [];
+  readonly #running = new Set<Promise<void>>();
+  #queue: Task[] = [];
+  #stopped = false;
+
+  constructor(options: ManagerOptions) {
+    this.#options = options;
+  }
+
+  add<T extends KubeObject>(typed: Controller<T>): void {
+    const controller = typed as unknown as Controller;
+    const { cache } = this.#options;
+    const tasks = new Map<string, Task>();
+    this.#tasks.push(tasks);
+    const unlisten = cache.store(controller.kind).listen((before, after) => {
+      if (before && after && controller.wakesOn && !controller.wakesOn(before, after)) return;
+      const key = keyOf((after ?? before) as KubeObject);
+      let task = tasks.get(key);
+      if (!task && after) {
+        task = new Task(controller, key, tasks, cache, this.#enqueue);
+        tasks.set(key, task);
+      }
+      task?.wake();
+    });
+    this.#unlisten.push(unlisten);
+  }
+
+  /** Reconciles everything again. */
+  resync(): void {
+    for (const tasks of this.#tasks) for (const task of tasks.values()) task.wake();
+  }
+
+  /** The reconciles whose last pass failed. */
+  failures(): { controller: Controller; key: string; error: unknown }[] {
+    return this.#tasks.flatMap((tasks) => [...tasks.values()].filter((task) => task.failures > 0));
+  }
+
+  /** Starts no more passes, and resolves when those under way have ended. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    for (const unlisten of this.#unlisten) unlisten();
+    for (const tasks of this.#tasks) {
+      for (const task of tasks.values()) for (const timer of task.timers) timer.cancel();
+    }
+    await Promise.all(this.#running);
+  }
+
+  readonly #enqueue = (task: Task): void => {
+    task.state = "queued";
+    if (this.#queue.push(task) === 1) this.#options.clock.after(0, this.#dispatch);
+  };
+
+  readonly #dispatch = (): void => {
+    if (this.#stopped) return;
+    const { cache, clock } = this.#options;
+    if (cache.inDoubt) {
+      cache.resolveDoubts().then(this.#dispatch, () => clock.after(1000, this.#dispatch));
+      return;
+    }
+    const batch = Promise.all(this.#queue.splice(0).map((task) => this.#run(task))).then(() => {
+      this.#running.delete(batch);
+    });
+    this.#running.add(batch);
+  };
+
+  async #run(task: Task): Promise<void> {
+    const { cache, clock, accepts, onPass } = this.#options;
+    const { controller, topics: followed } = task;
+    const object = cache.store(controller.kind).objects.get(task.key);
+    for (const timer of task.timers.splice(0)) timer.cancel();
+    task.topics = new Set();
+    task.state = "running";
+    task.now = clock.now();
+    task.deadline = task.upkeep = Number.POSITIVE_INFINITY;
+    if (object && (!accepts || accepts(object))) {
+      let failure: unknown;
+      try {
+        await controller.reconcile(object, task);
+        task.failures = 0;
+      } catch (error) {
+        failure = this.#failed(task, error);
+      }
+      task.error = failure;
+      onPass?.(controller, object, failure);
+    }
+    for (const topic of followed) if (!task.topics.has(topic)) topic.remove(task);
+    if (this.#stopped) return;
+    if ((task.state as Task["state"]) === "wokenWhileRunning" && task.failures < 3) return this.#enqueue(task);
+    task.state = "idle";
+    if (!object) task.siblings.delete(task.key);
+    const wake = (): void => task.wake();
+    const { deadline, upkeep } = task;
+    if (deadline < Number.POSITIVE_INFINITY) task.timers.push(clock.after(deadline - clock.now(), wake));
+    if (upkeep < deadline) task.timers.push(clock.after(upkeep - clock.now(), wake, true));
+  }
+
+  /** Schedules the retry, and returns the error if it is worth reporting. */
+  #failed(task: Task, error: unknown): unknown {
+    if (error instanceof NotReady) return undefined;
+    // Losing a race is routine: by the next pass the cache holds the winner's write.
+    const lostRace = failedWith(error, 404, 409) && task.failures < 3;
+    const retryAt = this.#options.clock.now() + (lostRace ? 0 : backoff(task.failures));
+    if (task.failures++ < patience) task.wakeAt(retryAt);
+    else task.checkAt(retryAt);
+    return lostRace ? undefined : error;
+  }
+}
