@@ -1,0 +1,39 @@
+import jsonPatch from "fast-json-patch";
+import { messageOf } from "../api/errors.ts";
+import { isObject, mergePatch, mergePatchBetween } from "../api/json.ts";
+import { idOf, type KubeObject } from "../api/object.ts";
+import type { HookPatch } from "./wire.ts";
+
+/** The object with an extension's patch applied. No patch, or an empty one, leaves it as it is. */
+export function applyHookPatch<T extends KubeObject>(object: T, patch: Partial<HookPatch> | undefined): T {
+  if (!patch?.patch) return object;
+  try {
+    const patched = patchedBy(object, patch.patchType, JSON.parse(Buffer.from(patch.patch, "base64").toString()));
+    if (!isObject(patched)) throw new Error("the result is not an object");
+    return patched as T;
+  } catch (error) {
+    // Both parsers quote their input, which may hold a bootstrap file or a password.
+    const reason = error instanceof SyntaxError ? "it is not JSON in base64" : messageOf(error).split("\n")[0];
+    throw new Error(`The extension's patch for ${idOf(object)} cannot be applied: ${reason}`);
+  }
+}
+
+function patchedBy(object: KubeObject, patchType: string | undefined, document: unknown): unknown {
+  if (document === null) return object;
+  if (patchType === "JSONMergePatch") return mergePatch(object, document);
+  if (patchType !== "JSONPatch") throw new Error("patchType must be JSONPatch or JSONMergePatch");
+  return jsonPatch.applyPatch(object, document as jsonPatch.Operation[], true, false).newDocument;
+}
+
+/** The patch that turns `current` into `desired`, or undefined when they are equal. */
+export function mergePatchOf(current: unknown, desired: unknown): HookPatch | undefined {
+  const patch = mergePatchBetween(current, desired);
+  if (patch === undefined) return undefined;
+  return { patchType: "JSONMergePatch", patch: Buffer.from(JSON.stringify(patch)).toString("base64") };
+}
+
+/** As much of an object as a hook's request carries. */
+export function forHook<T extends KubeObject>({ apiVersion, kind, metadata, spec }: T): T {
+  const { name, namespace, labels, annotations } = metadata;
+  return { apiVersion, kind, metadata: { name, namespace, labels, annotations }, spec } as T;
+}
