@@ -70,16 +70,27 @@ export interface Difference {
   to: unknown;
 }
 
-const isBlank = (value: unknown): boolean =>
-  value === undefined ||
-  value === null ||
-  (Array.isArray(value) ? value.length === 0 : isObject(value) && Object.values(value).every(isBlank));
+const isAbsent = (value: unknown): boolean =>
+  value === undefined || value === null || (Array.isArray(value) && value.length === 0);
 
-/** The fields whose meaning differs. A list is one value, and an empty list or object equals an absent one. */
+/**
+ * The fields that differ. A list is one value, and an empty one equals an absent one. An empty object does not:
+ * to a provider, `spotMarketOptions: {}` turns something on.
+ */
 export function differences(from: unknown, to: unknown, path: string[] = []): Difference[] {
-  if (equal(from, to) || (isBlank(from) && isBlank(to))) return [];
+  if (equal(from, to) || (isAbsent(from) && isAbsent(to))) return [];
   const [before, after] = [from ?? {}, to ?? {}];
   if (!isObject(before) || !isObject(after)) return [{ path, from, to }];
   const fields = [...new Set([...Object.keys(before), ...Object.keys(after)])].sort();
-  return fields.flatMap((field) => differences(before[field], after[field], [...path, field]));
+  const inner = fields.flatMap((field) => differences(before[field], after[field], [...path, field]));
+  return inner.length === 0 && isAbsent(from) !== isAbsent(to) && path.length > 0 ? [{ path, from, to }] : inner;
+}
+
+/** The value without its empty objects and lists, for comparing specs of our own kinds, where they mean nothing. */
+export function withoutEmpty(value: unknown): unknown {
+  if (Array.isArray(value)) return value.length === 0 ? undefined : value.map((item) => withoutEmpty(item) ?? item);
+  if (!isObject(value)) return value ?? undefined;
+  const entries = Object.entries(value).map(([key, field]) => [key, withoutEmpty(field)]);
+  const kept = entries.filter(([, field]) => field !== undefined);
+  return kept.length === 0 ? undefined : Object.fromEntries(kept);
 }

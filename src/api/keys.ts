@@ -38,7 +38,9 @@ export const annotations = {
   withdrawal: "rollwright.io/withdrawal",
   /** On a Machine: its drain timed out and it was given back. The rollout is stopped until this goes. */
   drainTimedOut: "rollwright.io/drain-timed-out",
-  /** On a Machine: why it was replaced or updated. */
+  /** On a Machine: it is older than `rollout.maxAgeSeconds`, and so outdated. */
+  expired: "rollwright.io/expired",
+  /** On a Machine, or on the MachineSet that takes over from it: why it is replaced or updated. */
   cause: "rollwright.io/cause",
   /** On a Node: who cordoned it, and so has to uncordon it. */
   cordonedBy: "rollwright.io/cordoned-by",

@@ -20,6 +20,11 @@ export interface Pass extends Reader {
   checkAt(time: number): void;
   /** True at most once in the interval; otherwise the pass is run again when it is over. */
   throttle(milliseconds: number): boolean;
+  /**
+   * For a write that can wait, so that several merge into one. True until passes in a row have been
+   * asking for this long; the pass is run again then.
+   */
+  postpone(milliseconds: number): boolean;
 }
 
 export interface Controller<T extends KubeObject = KubeObject> {
@@ -63,6 +68,8 @@ class Task implements Pass {
   timers: Timer[] = [];
   topics = new Set<Topic>();
   #throttledUntil = 0;
+  postponedUntil: number | undefined;
+  postponing = false;
 
   constructor(
     readonly controller: Controller,
@@ -108,6 +115,13 @@ class Task implements Pass {
     if (open) this.#throttledUntil = this.now + milliseconds;
     else this.wakeAt(this.#throttledUntil);
     return open;
+  }
+
+  postpone(milliseconds: number): boolean {
+    this.postponedUntil ??= this.now + milliseconds;
+    this.postponing = this.now < this.postponedUntil;
+    if (this.postponing) this.wakeAt(this.postponedUntil);
+    return this.postponing;
   }
 }
 
@@ -188,6 +202,8 @@ export class Manager {
     task.topics = new Set();
     task.state = "running";
     task.now = clock.now();
+    if (!task.postponing) task.postponedUntil = undefined;
+    task.postponing = false;
     task.deadline = task.upkeep = Number.POSITIVE_INFINITY;
     if (object && (!accepts || accepts(object))) {
       let failure: unknown;

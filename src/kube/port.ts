@@ -8,6 +8,8 @@ export interface Scope {
   namespace?: string;
   /** Only objects that carry this label, with any value. */
   hasLabel?: string;
+  /** Only the pods bound to this Node. For lists, not watches. */
+  nodeName?: string;
 }
 
 export interface WatchSink<T extends KubeObject> {
