@@ -1,0 +1,20 @@
+/** ClusterResourceSet and its binding. */
+import * as z from "zod/mini";
+import { flag, list, struct, text, time } from "./fields.ts";
+import { clusterName, labelSelector, observed, statusOf } from "./shared.ts";
+
+const resource = { kind: z.lazy(() => z.enum(["Secret", "ConfigMap"])), name: text(253) };
+
+export const clusterResourceSetSpec = z.lazy(() =>
+  struct(
+    { clusterSelector: labelSelector, resources: list(struct(resource), 100) },
+    { strategy: z.enum(["ApplyOnce", "Reconcile"]) },
+  ),
+);
+
+export const clusterResourceSetStatus = z.lazy(() => statusOf(observed, {}));
+
+export const clusterResourceSetBindingSpec = z.lazy(() => {
+  const resources = list(struct({ ...resource, applied: flag }, { hash: text(256), lastAppliedTime: time }), 100);
+  return struct({ clusterName }, { bindings: list(struct({ clusterResourceSetName: text(253) }, { resources }), 100) });
+});

@@ -1,0 +1,92 @@
+/** KubeadmConfig and its template. */
+import * as z from "zod/mini";
+import { between, flag, int32, list, matching, options, struct, text } from "./fields.ts";
+import { clusterConfiguration, initConfiguration, joinConfiguration } from "./kubeadm.ts";
+import { failure, observed, statusOf, templateMetadata } from "./shared.ts";
+
+const word = text(256);
+const fromSecret = z.lazy(() => struct({ secret: struct({ name: text(253), key: word }) }));
+
+const file = z.lazy(() =>
+  struct(
+    { path: text(512) },
+    {
+      owner: word,
+      permissions: text(16),
+      encoding: z.enum(["base64", "gzip", "gzip+base64"]),
+      append: flag,
+      content: text(10240),
+      contentFrom: fromSecret,
+      contentFormat: z.enum(["Raw", "Template"]),
+    },
+  ),
+);
+
+const user = z.lazy(() =>
+  struct(
+    { name: word },
+    {
+      gecos: word,
+      groups: word,
+      homeDir: word,
+      inactive: flag,
+      shell: word,
+      passwd: word,
+      passwdFrom: fromSecret,
+      primaryGroup: word,
+      lockPassword: flag,
+      sudo: word,
+      sshAuthorizedKeys: list(text(2048), 100),
+    },
+  ),
+);
+
+const diskSetup = z.lazy(() => {
+  const partitionType = matching(
+    36,
+    /^(Linux|LinuxSwap|LinuxRAID|LVM|Fat32|NTFS|LinuxExtended|[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12})$/,
+    "Linux, LinuxSwap, LinuxRAID, LVM, Fat32, NTFS, LinuxExtended or a GUID",
+  );
+  const partition = struct(
+    { device: word },
+    {
+      layout: flag,
+      diskLayout: list(struct({ percentage: between(1, 100) }, { partitionType }), 100),
+      overwrite: flag,
+      tableType: z.enum(["mbr", "gpt"]),
+    },
+  );
+  const filesystem = struct(
+    { device: word, filesystem: text(128) },
+    { label: text(512), partition: text(128), overwrite: flag, replaceFS: text(128), extraOpts: list(word, 100) },
+  );
+  return options({ partitions: list(partition, 100), filesystems: list(filesystem, 100) });
+});
+
+export const kubeadmConfigSpec = z.lazy(() => {
+  const commands = list(text(10240), 1000);
+  return options({
+    clusterConfiguration,
+    initConfiguration,
+    joinConfiguration,
+    files: list(file, 200),
+    diskSetup,
+    mounts: z.lazy(() => list(list(text(512), 100), 100)),
+    bootCommands: commands,
+    preKubeadmCommands: commands,
+    postKubeadmCommands: commands,
+    users: list(user, 100),
+    ntp: z.lazy(() => options({ servers: list(text(512), 100), enabled: flag })),
+    format: z.enum(["cloud-config", "ignition"]),
+    verbosity: int32,
+    ignition: z.lazy(() => options({ containerLinuxConfig: options({ additionalConfig: text(32768), strict: flag }) })),
+  });
+});
+
+export const kubeadmConfigStatus = z.lazy(() =>
+  statusOf({ ...observed, initialization: options({ dataSecretCreated: flag }), dataSecretName: text(253) }, failure),
+);
+
+export const kubeadmConfigTemplateSpec = z.lazy(() =>
+  struct({ template: options({ metadata: templateMetadata, spec: kubeadmConfigSpec }) }),
+);

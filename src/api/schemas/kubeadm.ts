@@ -1,0 +1,140 @@
+/** The three kubeadm documents inside a KubeadmConfig. */
+import * as z from "zod/mini";
+import {
+  anyText,
+  atomic,
+  between,
+  flag,
+  intOrText,
+  keyedList,
+  list,
+  marked,
+  options,
+  seconds,
+  struct,
+  text,
+  textMap,
+  time,
+} from "./fields.ts";
+
+const line = text(512);
+
+const extraArgs = z.lazy(() => keyedList(struct({ name: text(256), value: text(1024, 0) }), 100, "name", "value"));
+
+const extraEnvs = z.lazy(() => {
+  const keySelector = atomic(struct({ key: anyText }, { name: marked(anyText, { default: "" }), optional: flag }));
+  const valueFrom = options({
+    configMapKeyRef: keySelector,
+    secretKeyRef: keySelector,
+    fieldRef: atomic(struct({ fieldPath: anyText }, { apiVersion: anyText })),
+    fileKeyRef: atomic(
+      struct({ key: anyText, path: anyText, volumeName: anyText }, { optional: marked(flag, { default: false }) }),
+    ),
+    resourceFieldRef: atomic(struct({ resource: anyText }, { containerName: anyText, divisor: intOrText })),
+  });
+  return list(struct({ name: anyText }, { value: anyText, valueFrom }), 100);
+});
+
+export const clusterConfiguration = z.lazy(() => {
+  const names = list(text(253), 100);
+  const image = { imageRepository: line, imageTag: text(256) };
+  const volume = struct({ name: line, hostPath: line, mountPath: line }, { readOnly: flag, pathType: anyText });
+  const component = { extraArgs, extraEnvs, extraVolumes: list(volume, 100) };
+  return options({
+    etcd: options({
+      local: options({ ...image, dataDir: line, extraArgs, extraEnvs, serverCertSANs: names, peerCertSANs: names }),
+      external: struct({ endpoints: list(line, 50), caFile: line, certFile: line, keyFile: line }),
+    }),
+    controlPlaneEndpoint: line,
+    apiServer: options({ ...component, certSANs: names }),
+    controllerManager: options(component),
+    scheduler: options(component),
+    dns: options(image),
+    certificatesDir: line,
+    imageRepository: line,
+    featureGates: z.record(anyText, flag),
+    certificateValidityPeriodDays: between(1, 1095),
+    caCertificateValidityPeriodDays: between(1, 36500),
+    encryptionAlgorithm: z.enum(["ECDSA-P256", "ECDSA-P384", "RSA-2048", "RSA-3072", "RSA-4096"]),
+  });
+});
+
+const localAPIEndpoint = z.lazy(() => options({ advertiseAddress: text(39), bindPort: between(1) }));
+
+const nodeFields = {
+  nodeRegistration: z.lazy(() =>
+    options({
+      name: text(253),
+      criSocket: line,
+      taints: list(struct({ key: anyText, effect: anyText }, { value: anyText, timeAdded: time }), 100),
+      kubeletExtraArgs: extraArgs,
+      ignorePreflightErrors: list(line, 50),
+      imagePullPolicy: z.enum(["Always", "IfNotPresent", "Never"]),
+      imagePullSerial: flag,
+    }),
+  ),
+  skipPhases: z.lazy(() => list(text(256), 50)),
+  patches: z.lazy(() => options({ directory: line })),
+  timeouts: z.lazy(() =>
+    options({
+      controlPlaneComponentHealthCheckSeconds: seconds,
+      kubeletHealthCheckSeconds: seconds,
+      kubernetesAPICallSeconds: seconds,
+      etcdAPICallSeconds: seconds,
+      tlsBootstrapSeconds: seconds,
+      discoverySeconds: seconds,
+    }),
+  ),
+};
+
+export const initConfiguration = z.lazy(() => {
+  const words = list(text(256), 100);
+  const token = struct(
+    { token: text(23) },
+    { description: line, ttlSeconds: seconds, expires: time, usages: words, groups: words },
+  );
+  return options({ ...nodeFields, localAPIEndpoint, bootstrapTokens: z.lazy(() => list(token, 100)) });
+});
+
+const discoveryKubeconfig = z.lazy(() => {
+  const exec = struct(
+    { command: text(1024) },
+    {
+      args: list(line, 100),
+      env: list(struct({ name: line, value: line }), 100),
+      apiVersion: line,
+      provideClusterInfo: flag,
+    },
+  );
+  const cluster = options({
+    server: line,
+    tlsServerName: line,
+    insecureSkipTLSVerify: flag,
+    certificateAuthorityData: marked(text(51200), { format: "byte" }),
+    proxyURL: line,
+  });
+  return struct(
+    { user: options({ authProvider: struct({ name: text(256) }, { config: textMap }), exec }) },
+    { cluster },
+  );
+});
+
+export const joinConfiguration = z.lazy(() =>
+  options({
+    ...nodeFields,
+    caCertPath: line,
+    controlPlane: options({ localAPIEndpoint }),
+    discovery: z.lazy(() =>
+      options({
+        bootstrapToken: options({
+          token: line,
+          apiServerEndpoint: line,
+          caCertHashes: list(line, 100),
+          unsafeSkipCAVerification: flag,
+        }),
+        file: struct({ kubeConfigPath: line }, { kubeConfig: discoveryKubeconfig }),
+        tlsBootstrapToken: line,
+      }),
+    ),
+  }),
+);

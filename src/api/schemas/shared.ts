@@ -1,0 +1,101 @@
+/** Pieces that several kinds share. `z.lazy` puts off building one until an object has it. */
+import * as z from "zod/mini";
+import {
+  anyText,
+  atomic,
+  between,
+  int32,
+  int64,
+  keyedList,
+  list,
+  matching,
+  options,
+  struct,
+  text,
+  textMap,
+  time,
+} from "./fields.ts";
+
+export const subdomain = matching(
+  253,
+  /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/,
+  'lower-case letters, digits, "-" and ".", starting and ending with a letter or digit',
+);
+export const kindName = matching(63, /^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$/, "the name of a kind");
+export const groupVersion = matching(
+  317,
+  /^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?[a-z]([-a-z0-9]*[a-z0-9])?$/,
+  "a group and version, such as infrastructure.cluster.x-k8s.io/v1beta2",
+);
+export const qualifiedName = (max: number) =>
+  matching(
+    max,
+    /^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$/,
+    "a name with an optional prefix, such as example.com/name",
+  );
+export const clusterName = text(63);
+export const version = text(256);
+
+export const contractReference = struct({ apiGroup: subdomain, kind: kindName, name: subdomain });
+export const templateReference = z.lazy(() => struct({ apiVersion: groupVersion, kind: kindName, name: subdomain }));
+export const nameReference = z.lazy(() => struct({ name: subdomain }));
+export const templateMetadata = options({ labels: textMap, annotations: textMap });
+
+export const labelSelector = atomic(
+  options({
+    matchLabels: textMap,
+    matchExpressions: z.lazy(() => list(struct({ key: anyText, operator: anyText }, { values: list(anyText) }))),
+  }),
+);
+
+export const conditionStatus = z.enum(["True", "False", "Unknown"]);
+
+const conditions = z.lazy(() =>
+  keyedList(
+    struct(
+      {
+        type: qualifiedName(316),
+        status: conditionStatus,
+        reason: matching(1024, /^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$/, "one word in CamelCase"),
+        message: text(32768, 0),
+        lastTransitionTime: time,
+      },
+      { observedGeneration: int64.check(z.gte(0)) },
+    ),
+    32,
+    "type",
+  ),
+);
+
+/** A status with conditions. `legacy` names what only v1beta1 had, which v1beta2 keeps under `deprecated`. */
+export const statusOf = <S extends z.core.$ZodShape, L extends z.core.$ZodShape>(fields: S, legacy: L) =>
+  options({
+    conditions,
+    ...fields,
+    deprecated: options({
+      v1beta1: options({
+        conditions: list(
+          struct(
+            { type: text(256), status: anyText, lastTransitionTime: time },
+            { severity: text(32, 0), reason: text(256), message: text(10240) },
+          ),
+        ),
+        ...legacy,
+      }),
+    }),
+  });
+
+export const observed = { observedGeneration: int64 };
+export const failure = { failureReason: anyText, failureMessage: text(10240) };
+export const versionCount = z.lazy(() => struct({ version }, { replicas: between(1) }));
+
+export const replicaCounts = {
+  replicas: int32,
+  readyReplicas: int32,
+  availableReplicas: int32,
+  upToDateReplicas: int32,
+  versions: z.lazy(() => keyedList(versionCount, 100, "version")),
+};
+
+/** What the scale subresource reads besides the count. */
+export const scalable = { ...observed, ...replicaCounts, selector: text(4096) };
