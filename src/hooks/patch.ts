@@ -4,6 +4,9 @@ import { isObject, mergePatch, mergePatchBetween } from "../api/json.ts";
 import { idOf, type KubeObject } from "../api/object.ts";
 import type { HookPatch } from "./wire.ts";
 
+/** Each `copy` can double an object. No API server would store more than this. */
+const maxCopiedBytes = 3 * 2 ** 20;
+
 /** The object with an extension's patch applied. No patch, or an empty one, leaves it as it is. */
 export function applyHookPatch<T extends KubeObject>(object: T, patch: Partial<HookPatch> | undefined): T {
   if (!patch?.patch) return object;
@@ -22,7 +25,16 @@ function patchedBy(object: KubeObject, patchType: string | undefined, document: 
   if (document === null) return object;
   if (patchType === "JSONMergePatch") return mergePatch(object, document);
   if (patchType !== "JSONPatch") throw new Error("patchType must be JSONPatch or JSONMergePatch");
-  return jsonPatch.applyPatch(object, document as jsonPatch.Operation[], true, false).newDocument;
+  if (!Array.isArray(document)) throw new Error("a JSON patch is a list of operations");
+  let patched: unknown = jsonPatch.deepClone(object);
+  let copied = 0;
+  for (const operation of document as jsonPatch.Operation[]) {
+    patched = jsonPatch.applyOperation(patched, operation, true).newDocument;
+    if (operation.op !== "copy") continue;
+    copied += JSON.stringify(jsonPatch.getValueByPointer(patched, operation.from) ?? null).length;
+    if (copied > maxCopiedBytes) throw new Error("it copies more than 3 MiB");
+  }
+  return patched;
 }
 
 /** The patch that turns `current` into `desired`, or undefined when they are equal. */
