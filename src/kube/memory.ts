@@ -8,6 +8,7 @@ import {
   type DeleteOptions,
   type EvictionAnswer,
   type EvictOptions,
+  inScope,
   type Scope,
   type WatchSink,
 } from "./port.ts";
@@ -30,6 +31,8 @@ export class MemoryApi implements Api {
   readonly #dependents = new Map<string, Map<string, KubeObject>>();
   /** Owners that are gone. An owner that was never here, as in a partial export, collects nothing. */
   readonly #deadUids = new Set<string>();
+  /** The keys of the pods on each node. */
+  readonly #podsByNode = new Map<string, Set<string>>();
   readonly #undelivered: (() => void)[] = [];
   #version = 0;
 
@@ -106,7 +109,9 @@ export class MemoryApi implements Api {
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, scope: Scope = {}): Promise<T[]> {
-    return this.all(kind).filter((object) => inScope(object, scope));
+    const { objects } = this.#table(kind);
+    const keys = scope.nodeName ? (this.#podsByNode.get(scope.nodeName) ?? []) : objects.keys();
+    return [...keys].map((key) => objects.get(key) as T).filter((object) => object && inScope(object, scope));
   }
 
   watch<T extends KubeObject>(kind: Kind<T>, scope: Scope, sink: WatchSink<T>): () => void {
@@ -194,6 +199,12 @@ export class MemoryApi implements Api {
     const owners = after?.metadata.ownerReferences;
     const reowned = before?.metadata.ownerReferences !== owners;
     if (reowned) this.#reindex(before, after);
+    const [from, to] = [nodeOf(before), nodeOf(after)];
+    if (from !== to) {
+      const key = keyOf((after ?? before) as KubeObject);
+      if (from) this.#podsByNode.get(from)?.delete(key);
+      if (to) this.#podsByNode.set(to, (this.#podsByNode.get(to) ?? new Set<string>()).add(key));
+    }
     // Queued, so that a write made by one listener reaches the others after the change that caused it.
     const waiting = this.#undelivered.push(() => {
       for (const listener of table.listeners) listener(before, after);
@@ -232,10 +243,8 @@ export class MemoryApi implements Api {
   }
 }
 
-function inScope({ metadata }: KubeObject, { namespace, hasLabel }: Scope): boolean {
-  if (namespace && metadata.namespace && metadata.namespace !== namespace) return false;
-  return !hasLabel || metadata.labels?.[hasLabel] !== undefined;
-}
+const nodeOf = (object: KubeObject | undefined): string | undefined =>
+  object?.kind === "Pod" ? (object.spec as { nodeName?: string } | undefined)?.nodeName : undefined;
 
 function checkPreconditions(current: KubeObject, { uid, resourceVersion }: Partial<ObjectMeta> = {}): void {
   const { metadata } = current;

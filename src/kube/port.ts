@@ -12,6 +12,12 @@ export interface Scope {
   nodeName?: string;
 }
 
+export function inScope({ metadata, spec }: KubeObject, { namespace, hasLabel, nodeName }: Scope): boolean {
+  if (nodeName && (spec as { nodeName?: string } | undefined)?.nodeName !== nodeName) return false;
+  if (namespace && metadata.namespace && metadata.namespace !== namespace) return false;
+  return !hasLabel || metadata.labels?.[hasLabel] !== undefined;
+}
+
 export interface WatchSink<T extends KubeObject> {
   /** The whole, consistent state: first of all, and again whenever the watch could not be resumed. */
   replace(objects: readonly T[], resourceVersion: string, contract: Contract): void;

@@ -1,0 +1,51 @@
+import type { KubeObject } from "../../api/object.ts";
+import type { CachePolicy } from "../cache.ts";
+import { failedWith } from "../port.ts";
+import { pathOf, type Resource } from "./discovery.ts";
+import type { Transport } from "./transport.ts";
+
+interface Page {
+  metadata: { resourceVersion: string; continue?: string };
+  items: KubeObject[] | null;
+}
+
+export interface Listing {
+  objects: KubeObject[];
+  resourceVersion: string;
+}
+
+export function collectionPath(resource: Resource, scope: CachePolicy, query: Record<string, string>): string {
+  const parameters = new URLSearchParams(query);
+  if (scope.hasLabel) parameters.set("labelSelector", scope.hasLabel);
+  if (scope.nodeName) parameters.set("fieldSelector", `spec.nodeName=${scope.nodeName}`);
+  return `${pathOf(resource, scope.namespace)}?${parameters}`;
+}
+
+/** Items of built-in kinds come without their type. */
+export const typed = <T extends KubeObject>(object: T, { apiVersion, kind }: Resource): T =>
+  object.kind && object.apiVersion ? object : { ...object, apiVersion, kind };
+
+/** One consistent snapshot, read in pages. Each is trimmed on arrival, so that the whole never sits in memory. */
+export async function listAll(transport: Transport, resource: Resource, scope: CachePolicy): Promise<Listing> {
+  let objects: KubeObject[] = [];
+  let query: Record<string, string> = { limit: "500" };
+  for (;;) {
+    let page: Page | undefined;
+    try {
+      page = await transport.request<Page | undefined>({ path: collectionPath(resource, scope, query) });
+    } catch (error) {
+      if (!query.continue || !failedWith(error, 410)) throw error;
+      // The snapshot was compacted between pages. A single page cannot expire.
+      [objects, query] = [[], {}];
+      continue;
+    }
+    if (!page?.metadata)
+      throw new Error(`${transport.endpoint.server} did not answer with a list of ${resource.plural}`);
+    for (const item of page.items ?? []) {
+      const object = typed(item, resource);
+      objects.push(scope.trim?.(object) ?? object);
+    }
+    if (!page.metadata.continue) return { objects, resourceVersion: page.metadata.resourceVersion };
+    query = { ...query, continue: page.metadata.continue };
+  }
+}

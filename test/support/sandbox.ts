@@ -1,0 +1,75 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { text } from "node:stream/consumers";
+import { vi } from "vitest";
+import { installDefinitions } from "../../src/kube/live/definitions.ts";
+import { kubeconfigFor } from "../../src/sandbox/components.ts";
+import { ControlPlane } from "../../src/sandbox/control-plane.ts";
+import { program } from "./needs.ts";
+
+/** Retries until `check` stops throwing, and gives its result. */
+export const eventually = <T>(check: () => T | Promise<T>, seconds = 120) =>
+  vi.waitFor(check, { timeout: seconds * 1000, interval: 100 });
+
+/** `kubectl(["get", "nodes"])` gives its output or throws its complaint. Input that is not text goes as JSON. */
+export const kubectlFor = (kubeconfig: string) => async (args: string[], input?: unknown) => {
+  const flags = ["--kubeconfig", kubeconfig, "--cache-dir", join(dirname(kubeconfig), "kubectl-cache")];
+  const child = spawn(program("kubectl")!, [...flags, ...args]);
+  child.stdin.on("error", () => {}).end(typeof input === "string" ? input : JSON.stringify(input));
+  const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+  if (code !== 0) throw new Error(`kubectl ${args.join(" ")}: ${stderr}`);
+  return stdout;
+};
+
+/**
+ * A real etcd and kube-apiserver. `crds` are installed before `also` starts, so that the garbage
+ * collector knows them at once. Call `close` afterwards.
+ */
+export async function startApiServer({
+  crds = [] as any[],
+  also = [] as ("kube-controller-manager" | "kube-scheduler")[],
+  audit = false,
+} = {}) {
+  const dir = await mkdtemp(join(tmpdir(), "rollwright-test-"));
+  const [kubeconfig, auditLog] = [join(dir, "kubeconfig"), join(dir, "audit.log")];
+  const controlPlane = await ControlPlane.create({
+    dir,
+    components: ["etcd", "kube-apiserver", ...also],
+    auditLog: audit ? auditLog : undefined,
+    locate: program,
+  });
+  await controlPlane.start("etcd", "kube-apiserver");
+  await installDefinitions(controlPlane.api, crds, "test");
+  await controlPlane.start(...also);
+  await writeFile(kubeconfig, controlPlane.kubeconfig);
+  return {
+    dir,
+    kubeconfig,
+    controlPlane,
+    api: controlPlane.api,
+    kubectl: kubectlFor(kubeconfig),
+    /** The path of a kubeconfig for a user who has no rights until a test grants some. */
+    async kubeconfigAs(user: string, groups: string[] = []) {
+      const path = join(dir, `${user}.kubeconfig`);
+      await writeFile(path, await kubeconfigFor(controlPlane.setup, user, groups));
+      return path;
+    },
+    audit: () => readAudit(auditLog),
+    async close() {
+      await controlPlane.close();
+      await rm(dir, { recursive: true, force: true });
+    },
+  };
+}
+
+export type ApiServer = Awaited<ReturnType<typeof startApiServer>>;
+
+/** The requests so far, each with `verb`, `user`, `userAgent`, `objectRef` and `responseStatus`. */
+const readAudit = async (path: string) =>
+  (await readFile(path, "utf8"))
+    .split("\n")
+    .slice(0, -1)
+    .map((line) => JSON.parse(line));
