@@ -1,8 +1,8 @@
-import { conditionOf, isFalse, isTrue } from "../api/conditions.ts";
-import { equal } from "../api/json.ts";
-import { annotations } from "../api/keys.ts";
-import { compareText, hasAnnotation, isDeleting } from "../api/object.ts";
-import type { Machine } from "../api/types.ts";
+import { conditionOf, isFalse, isTrue } from "../../api/conditions.ts";
+import { equal } from "../../api/json.ts";
+import { annotations } from "../../api/keys.ts";
+import { compareText, hasAnnotation, isDeleting } from "../../api/object.ts";
+import type { Machine } from "../../api/types.ts";
 import {
   deletionHooksOf,
   isMarkedForDeletion,
@@ -11,7 +11,7 @@ import {
   updateOf,
   type Withdrawal,
   withdrawalOf,
-} from "./marks.ts";
+} from "../marks.ts";
 
 /** Where a machine stands in a rollout. It is in exactly one, the first that applies. */
 export const standings = [
