@@ -38,6 +38,8 @@ export const annotations = {
   withdrawal: "rollwright.io/withdrawal",
   /** On a Machine: its drain timed out and it was given back. The rollout is stopped until this goes. */
   drainTimedOut: "rollwright.io/drain-timed-out",
+  /** On a MachineSet: the `rollout.after` that it satisfies, whatever the API server's clock said. */
+  rolledAfter: "rollwright.io/rolled-after",
   /** On a Machine: it is older than `rollout.maxAgeSeconds`, and so outdated. */
   expired: "rollwright.io/expired",
   /** On a Machine, or on the MachineSet that takes over from it: why it is replaced or updated. */

@@ -25,8 +25,14 @@ export class Kube {
     return this.#cache.api;
   }
 
-  get<T extends KubeObject>(kind: Kind<T>, namespace: string | undefined, name: string): T | undefined {
-    return this.#store(kind).get(this.#reader, keyFor(namespace, name));
+  /** With `wakeOn`, only a change in what it selects wakes the reconcile. */
+  get<T extends KubeObject>(
+    kind: Kind<T>,
+    namespace: string | undefined,
+    name: string,
+    wakeOn?: Selection<T, unknown>,
+  ): T | undefined {
+    return this.#store(kind).get(this.#reader, keyFor(namespace, name), wakeOn);
   }
 
   /** Like `get`, but wakes only when the selected value changes. Use it on an object that many read. */

@@ -109,18 +109,18 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
     return () => this.#listeners.delete(listener);
   }
 
-  get(reader: Reader, key: string): T | undefined {
-    return this.select(reader, key, whole);
+  select<V>(reader: Reader, key: string, selection: Selection<T, V>): V {
+    return selection(this.get(reader, key, selection));
   }
 
-  select<V>(reader: Reader, key: string, selection: Selection<T, V>): V {
+  get(reader: Reader, key: string, selection: Selection<T, unknown> = whole): T | undefined {
     const topics = this.#selections.get(key) ?? new Map<Selection<T, unknown>, Topic>();
     const known = topics.get(selection);
     const topic =
       known ?? new Topic(() => topics.delete(selection) && topics.size === 0 && this.#selections.delete(key));
     reader.follow(topic);
     if (!known && topic.isRead) this.#selections.set(key, topics.set(selection, topic));
-    return selection(this.objects.get(key));
+    return this.objects.get(key);
   }
 
   tally<S>(reader: Reader, tally: Tally<T, S>, key: string): S {
