@@ -1,0 +1,32 @@
+import type { Finding } from "../../api/finding.ts";
+import { counted } from "./words.ts";
+
+export const severityNames = { blocker: "Blocker", unknown: "Unknown", warning: "Warning" } as const;
+
+/** Findings of one severity and code. */
+export interface FindingGroup {
+  shown: Finding[];
+  /** A sentence about those that are left out. */
+  rest?: string;
+}
+
+export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, [T, ...T[]]> {
+  const groups = new Map<string, [T, ...T[]]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** The worst first, and at most `most` of each code, since a fleet may have one fault a thousand times. */
+export function groupFindings(findings: readonly Finding[], most: number): FindingGroup[] {
+  const worstFirst = Object.keys(severityNames).flatMap((name) => findings.filter(({ severity }) => severity === name));
+  return [...groupBy(worstFirst, ({ severity, code }) => `${severity} ${code}`).values()].map((alike) => ({
+    shown: alike.slice(0, most),
+    rest:
+      alike.length > most
+        ? `And ${counted(alike.length - most, `more ${alike[0].code} finding`)}; -o json lists them all.`
+        : undefined,
+  }));
+}
