@@ -6,12 +6,11 @@ import {
   type EvictionAnswer,
   type EvictOptions,
   failedWith,
-  type Scope,
   type WatchSink,
 } from "../port.ts";
 import { Discovery, pathOf, type Resource } from "./discovery.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { listAll, typed } from "./list.ts";
+import { listAll, type Query, typed } from "./list.ts";
 import { type Request, Transport, type TransportOptions } from "./transport.ts";
 import { keepWatching } from "./watch.ts";
 
@@ -49,11 +48,11 @@ export class LiveApi implements Api {
     return object && typed(object, resource);
   }
 
-  async list<T extends KubeObject>(kind: Kind<T>, scope: Scope = {}): Promise<T[]> {
+  async list<T extends KubeObject>(kind: Kind<T>, scope: Query = {}): Promise<T[]> {
     return (await listAll(this.transport, await this.resolve(kind), scope)).objects as T[];
   }
 
-  watch<T extends KubeObject>(kind: Kind<T>, scope: Scope, sink: WatchSink<T>): () => void {
+  watch<T extends KubeObject>(kind: Kind<T>, scope: Query, sink: WatchSink<T>): () => void {
     const stop = new AbortController();
     const source = { transport: this.transport, discovery: this.#discovery, seconds: this.#watchSeconds };
     void keepWatching({ ...source, kind, scope, sink }, stop.signal);

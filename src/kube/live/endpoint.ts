@@ -17,6 +17,8 @@ export interface Endpoint {
   serverName?: string;
   insecure?: boolean;
   proxyUrl?: string;
+  /** Equal for two kubeconfigs that differ only in who they are for. */
+  fingerprint?: string;
   /** The context's namespace, or the pod's own. */
   namespace?: string;
   /** Read anew on each call, since credentials rotate. `rejected` says that the last ones got a 401. */

@@ -128,6 +128,7 @@ function endpointOf({ cluster, user, namespace }: Selected): Endpoint {
     serverName: cluster["tls-server-name"],
     insecure: cluster["insecure-skip-tls-verify"] === true,
     proxyUrl: cluster["proxy-url"],
+    fingerprint: JSON.stringify(cluster),
     namespace,
     async credentials(rejected = false): Promise<Credentials> {
       // Like kubectl, send nothing secret in the clear.

@@ -9,15 +9,22 @@ interface Page {
   items: KubeObject[] | null;
 }
 
+/** What to list or watch. */
+export interface Query extends CachePolicy {
+  /** Only objects with this name, in any namespace. */
+  name?: string;
+}
+
 export interface Listing {
   objects: KubeObject[];
   resourceVersion: string;
 }
 
-export function collectionPath(resource: Resource, scope: CachePolicy, query: Record<string, string>): string {
+export function collectionPath(resource: Resource, scope: Query, query: Record<string, string>): string {
   const parameters = new URLSearchParams(query);
   if (scope.hasLabel) parameters.set("labelSelector", scope.hasLabel);
   if (scope.nodeName) parameters.set("fieldSelector", `spec.nodeName=${scope.nodeName}`);
+  if (scope.name) parameters.set("fieldSelector", `metadata.name=${scope.name}`);
   return `${pathOf(resource, scope.namespace)}?${parameters}`;
 }
 
@@ -26,7 +33,7 @@ export const typed = <T extends KubeObject>(object: T, { apiVersion, kind }: Res
   object.kind && object.apiVersion ? object : { ...object, apiVersion, kind };
 
 /** One consistent snapshot, read in pages. Each is trimmed on arrival, so that the whole never sits in memory. */
-export async function listAll(transport: Transport, resource: Resource, scope: CachePolicy): Promise<Listing> {
+export async function listAll(transport: Transport, resource: Resource, scope: Query): Promise<Listing> {
   let objects: KubeObject[] = [];
   let query: Record<string, string> = { limit: "500" };
   for (;;) {

@@ -78,6 +78,11 @@ export class Transport {
     return (await this.#send({ path }, { bodyTimeout: silence, signal })).body;
   }
 
+  /** Makes the next request read the credentials again. */
+  refreshCredentials(): void {
+    this.#sessionExpires = 0;
+  }
+
   get closed(): AbortSignal {
     return this.#closing.signal;
   }

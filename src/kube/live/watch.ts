@@ -1,17 +1,16 @@
 import { StringDecoder } from "node:string_decoder";
-import { setTimeout as delay } from "node:timers/promises";
 import type { Kind, KubeObject } from "../../api/object.ts";
-import type { CachePolicy } from "../cache.ts";
 import { ApiError, failedWith, inScope, type WatchSink } from "../port.ts";
 import type { Discovery, Resource } from "./discovery.ts";
-import { collectionPath, listAll, typed } from "./list.ts";
+import { collectionPath, listAll, type Query, typed } from "./list.ts";
 import { parsed, type Transport } from "./transport.ts";
+import { pause } from "./waiting.ts";
 
 export interface WatchTarget {
   transport: Transport;
   discovery: Discovery;
   kind: Kind;
-  scope: CachePolicy;
+  scope: Query;
   sink: WatchSink<KubeObject>;
   /** About how long each request lasts. A server that has not ended it soon after that is taken for gone. */
   seconds: number;
@@ -42,23 +41,24 @@ export async function keepWatching(target: WatchTarget, signal: AbortSignal): Pr
         const { objects, resourceVersion } = await listAll(transport, resource, scope);
         if (signal.aborted) return;
         sink.replace(objects, resourceVersion, resource.contract);
+        sink.health();
         position = { resource, resourceVersion };
       }
       await follow(target, position, signal, () => {
         openedAt = Date.now();
-        sink.health();
       });
     } catch (error) {
       if (signal.aborted || transport.closed.aborted) return;
-      // 504 is how a server says that the version is newer than any it knows.
-      if (failedWith(error, 404, 410, 504)) position = undefined;
       if (failedWith(error, 404)) discovery.forget(kind);
       // Streams expire and break routinely. It is an outage only if the next attempt fails too.
       const routine = failedWith(error, 410) || (openedAt !== undefined && !wentSilent(error));
-      if (!routine || failures > 2) sink.health(error as Error);
+      const outage = !routine || failures > 2;
+      if (outage) sink.health(error as Error);
+      // A resumed watch replays its backlog slowly enough for someone to act on the old state. A list is whole at once.
+      if (outage || error instanceof ApiError) position = undefined;
     }
     if (openedAt !== undefined && Date.now() - openedAt > 1000) failures = 0;
-    else await delay(backoff(failures++), undefined, { signal }).catch(() => {});
+    else await pause(backoff(failures++), signal);
   }
 }
 
