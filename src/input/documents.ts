@@ -60,6 +60,10 @@ function* documentsAt(source: Source, span: DocumentSpan, json: boolean): Genera
   const hasAnchor = (): boolean => !json && span.end - span.start <= most && /[\s[{,]&[\w-]/.test(textAt(span));
   if (first && last && !hasAnchor()) {
     const list = parse(textAt({ ...span, end: first.start }) + textAt({ ...span, start: last.end }), path, span.line);
+    // kubectl writes a List's kind after its items.
+    if (isObject(list) && list.apiVersion === "v1" && list.kind === undefined) {
+      throw new InputError(`${path}:${span.line}: this list has no kind, as if the file were cut short`);
+    }
     if (isList(list)) {
       for (const item of span.items) {
         const parsed = parse(textAt(item), path, item.line);

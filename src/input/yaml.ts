@@ -36,7 +36,7 @@ const schema = FAILSAFE_SCHEMA.extend({
     scalar("bool", booleans.has.bind(booleans), booleans.get.bind(booleans)),
     scalar("float", isNumber, numberIn),
     scalar(
-      "merge",
+      "merge-key",
       (text) => text === "<<",
       () => mergeKey + mergeKeys++,
     ),

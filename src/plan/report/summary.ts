@@ -39,7 +39,7 @@ export function groupClusters(plan: Plan): ClusterGroup[] {
     return { name, pools };
   });
   const groups = [...groupBy(clusters, ({ pools }) => pools.map(likenessOf).join()).values()]
-    .flatMap((alike) => (alike.length >= fewestToGroup ? [alike] : alike.map((cluster) => [cluster] as const)))
+    .flatMap((alike): (typeof alike)[] => (alike.length >= fewestToGroup ? [alike] : alike.map((one) => [one])))
     .map(([first, ...rest]) => ({
       clusters: [first.name, ...rest.map(({ name }) => name)],
       pools: first.pools.map((pool, index): Alike => [pool, ...rest.flatMap(({ pools }) => pools[index] ?? [])]),
