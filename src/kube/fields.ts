@@ -1,7 +1,10 @@
-import { equal, isObject, type JsonObject } from "../api/json.ts";
+import { equal, isObject, type JsonObject, mergePatchBetween } from "../api/json.ts";
 import type { FieldSet, KubeObject } from "../api/object.ts";
 
-/** Field ownership under server-side apply. Lists are single values, except the two merged ones in metadata. */
+/**
+ * Field ownership under server-side apply. Schemas are unknown here, so a list is a single value unless it is
+ * one of the two merged ones in metadata, or a real server has recorded that we own its items one by one.
+ */
 
 const listKeys: Record<string, ((item: never) => string) | undefined> = Object.assign(Object.create(null), {
   ownerReferences: (owner: { uid: string }) => `k:{"uid":"${owner.uid}"}`,
@@ -56,8 +59,10 @@ function merge(current: JsonObject, wanted: JsonObject, owned: FieldSet, others:
     const keyOfItem = Array.isArray(want ?? have) ? listKeys[name] : undefined;
     if (keyOfItem) {
       set(name, mergeList((have ?? []) as never[], (want ?? []) as never[], keyOfItem, mine, theirs));
-    } else if (isObject(have) && (isObject(want) || (want === undefined && Object.keys(mine).length > 0))) {
-      const merged = merge(have, want ?? {}, mine, theirs);
+    } else if (Array.isArray(have) && Array.isArray(want) && hasItems(have, want, mine)) {
+      // Others' items, and the server's defaults in ours, are no reason to apply again.
+    } else if (isObject(have) && isGranular(name, want, owned[`f:${name}`])) {
+      const merged = merge(have, (want ?? {}) as JsonObject, mine, theirs);
       set(name, want === undefined && Object.keys(merged).length === 0 ? undefined : merged);
     } else if (want === undefined ? theirs.length === 0 : !equal(have, want)) {
       set(name, want);
@@ -67,6 +72,26 @@ function merge(current: JsonObject, wanted: JsonObject, owned: FieldSet, others:
   for (const field in owned)
     if (field.startsWith("f:") && wanted[field.slice(2)] === undefined) mergeField(field.slice(2));
   return result;
+}
+
+/** A map that is owned with none of its fields is an atomic one, unless it was applied empty. */
+function isGranular(name: string, want: unknown, mine: FieldSet | undefined): boolean {
+  if (want !== undefined && !isObject(want)) return false;
+  if (!mine) return want !== undefined;
+  if (name === "metadata" || name === "labels" || name === "annotations") return true;
+  return filled(mine) !== undefined || (want !== undefined && !filled(want));
+}
+
+/** Whether a keyed list holds each wanted item, and no other of ours. */
+function hasItems(have: unknown[], want: unknown[], mine: FieldSet): boolean {
+  const keys = Object.keys(mine).filter((key) => key.startsWith("k:"));
+  if (keys.length === 0 || keys.length !== want.length) return false;
+  return keys.every((key) => {
+    const identity = Object.entries(JSON.parse(key.slice(2)));
+    const matches = (item: unknown) => isObject(item) && identity.every(([field, value]) => item[field] === value);
+    const [had, wanted] = [have.find(matches), want.find(matches)];
+    return isObject(had) && isObject(wanted) && merge(had, wanted, mine[key] ?? none, []) === had;
+  });
 }
 
 function mergeList<T>(have: T[], want: T[], keyOfItem: (item: T) => string, mine: FieldSet, theirs: FieldSet[]) {
@@ -99,10 +124,43 @@ export const isApplied = (current: KubeObject, desired: KubeObject, manager: str
 export function applyFields<T extends KubeObject>(current: T, desired: KubeObject, manager: string): T {
   const merged = applied(current, desired, manager) as T;
   const fieldsV1 = fieldsOf(assertions(desired));
-  if (equal(fieldsV1, ownedBy(current, manager))) return merged;
+  const taken = disownChanges(current, merged, manager);
+  if (equal(fieldsV1, ownedBy(current, manager))) return taken;
   const managedFields = [
-    ...(current.metadata.managedFields ?? []).filter((entry) => entry.manager !== manager),
+    ...(taken.metadata.managedFields ?? []).filter((entry) => entry.manager !== manager),
     { manager, operation: "Apply", apiVersion: desired.apiVersion, fieldsType: "FieldsV1", fieldsV1 },
   ];
   return { ...merged, metadata: { ...merged.metadata, managedFields } };
+}
+
+/** Whoever creates an object owns its fields, so no later apply can remove them. */
+export function ownedByCreator<T extends KubeObject>(object: T): T {
+  const entry = { manager: "creator", operation: "Update", fieldsV1: fieldsOf(assertions(object)) };
+  return { ...object, metadata: { ...object.metadata, managedFields: [entry] } };
+}
+
+/** `after`, in which every manager but the writer has lost the fields whose values changed. */
+export function disownChanges<T extends KubeObject>(before: T, after: T, writer?: string): T {
+  const entries = after.metadata.managedFields;
+  if (before === after || !entries?.some(({ manager }) => manager !== writer)) return after;
+  const change = mergePatchBetween(before, after);
+  if (!isObject(change)) return after;
+  const managedFields = entries.map((entry) => {
+    const fieldsV1 = entry.fieldsV1 && entry.manager !== writer ? without(entry.fieldsV1, change) : entry.fieldsV1;
+    return fieldsV1 === entry.fieldsV1 ? entry : { ...entry, fieldsV1 };
+  });
+  return equal(managedFields, entries) ? after : { ...after, metadata: { ...after.metadata, managedFields } };
+}
+
+function without(fields: FieldSet, change: JsonObject): FieldSet {
+  let result = fields;
+  for (const name in change) {
+    const [owned, value] = [fields[`f:${name}`], change[name]];
+    if (!owned || listKeys[name]) continue;
+    const kept = isObject(value) ? without(owned, value) : undefined;
+    if (kept === owned) continue;
+    const { [`f:${name}`]: _lost, ...rest } = result;
+    result = kept && filled(kept) ? { ...rest, [`f:${name}`]: kept } : rest;
+  }
+  return result;
 }

@@ -1,7 +1,7 @@
 import { equal, isObject, mergePatch } from "../api/json.ts";
 import { idOf, type Kind, type KubeObject, keyFor, keyOf, kindOf, type ObjectMeta, timestamp } from "../api/object.ts";
 import type { Clock } from "./clock.ts";
-import { applyFields } from "./fields.ts";
+import { applyFields, disownChanges, ownedByCreator } from "./fields.ts";
 import {
   type Api,
   ApiError,
@@ -35,6 +35,8 @@ export class MemoryApi implements Api {
   readonly #podsByNode = new Map<string, Set<string>>();
   readonly #undelivered: (() => void)[] = [];
   #version = 0;
+  /** The version of the change that listeners are hearing of. */
+  #deliveredVersion = 0;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -119,16 +121,19 @@ export class MemoryApi implements Api {
     sink.replace(objects, String(this.#version), "v1beta2");
     return this.listen(kind, (before, after) => {
       if (after && inScope(after, scope)) sink.put(after);
-      else if (before && inScope(before, scope)) sink.remove(before);
+      else if (before && inScope(before, scope)) {
+        sink.remove({ ...before, metadata: { ...before.metadata, resourceVersion: String(this.#deliveredVersion) } });
+      }
     });
   }
 
   async create<T extends KubeObject>(object: T): Promise<T> {
     if (this.#find(object)) throw new ApiError(409, `${idOf(object)} already exists`);
+    if (object.metadata.resourceVersion) throw new ApiError(500, `${idOf(object)} is new, yet has a resourceVersion`);
     // Only a kubelet's Node is created with its status.
     const { status: _status, ...rest } = object;
     const { uid: _uid, creationTimestamp: _created, generation: _generation, ...metadata } = object.metadata;
-    return this.put({ ...(object.kind === "Node" ? object : rest), metadata } as T);
+    return this.put(ownedByCreator(tidied({ ...(object.kind === "Node" ? object : rest), metadata } as T)));
   }
 
   async patch<T extends KubeObject>(object: T, patch: object, subresource?: "status"): Promise<T> {
@@ -136,7 +141,7 @@ export class MemoryApi implements Api {
     if (!current) throw new ApiError(404, `${idOf(object)} was not found`);
     const { status, ...rest } = patch as Partial<KubeObject>;
     checkPreconditions(current, rest.metadata);
-    if (!subresource) return this.#update(current, mergePatch(current, rest));
+    if (!subresource) return this.#update(current, disownChanges(current, mergePatch(current, rest)));
     const next = mergePatch(current, { status });
     return next === current ? current : this.put(next);
   }
@@ -184,9 +189,13 @@ export class MemoryApi implements Api {
     return table;
   }
 
-  #update<T extends KubeObject>(current: T, next: T): T {
-    if (next === current) return current;
+  #update<T extends KubeObject>(current: T, wanted: T): T {
+    const next = tidied(wanted);
+    if (wanted === current || (next !== wanted && equal(next, current))) return current;
     const { metadata } = next;
+    if (metadata.deletionTimestamp && metadata.finalizers?.some((one) => !current.metadata.finalizers?.includes(one))) {
+      throw new ApiError(422, `${idOf(current)} is being deleted, and takes no new finalizer`);
+    }
     if (metadata.deletionTimestamp && !metadata.finalizers?.length && !metadata.deletionGracePeriodSeconds) {
       this.drop(current);
       return next;
@@ -205,8 +214,10 @@ export class MemoryApi implements Api {
       if (from) this.#podsByNode.get(from)?.delete(key);
       if (to) this.#podsByNode.set(to, (this.#podsByNode.get(to) ?? new Set<string>()).add(key));
     }
+    const version = this.#version;
     // Queued, so that a write made by one listener reaches the others after the change that caused it.
     const waiting = this.#undelivered.push(() => {
+      this.#deliveredVersion = version;
       for (const listener of table.listeners) listener(before, after);
       if (!after) this.#collectAfter(before?.metadata.uid ?? "");
       else if (reowned) this.#collect(after);
@@ -241,6 +252,16 @@ export class MemoryApi implements Api {
     const owners = current?.metadata.ownerReferences;
     if (current && owners?.length && owners.every(({ uid }) => this.#deadUids.has(uid))) this.remove(current);
   }
+}
+
+/** The server stores no empty map or list in metadata. */
+function tidied<T extends KubeObject>(object: T): T {
+  let result = object;
+  for (const field of ["labels", "annotations", "finalizers", "ownerReferences"] as const) {
+    const value = object.metadata[field];
+    if (value && Object.keys(value).length === 0) result = mergePatch(result, { metadata: { [field]: null } });
+  }
+  return result;
 }
 
 const nodeOf = (object: KubeObject | undefined): string | undefined =>
