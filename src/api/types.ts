@@ -2,7 +2,8 @@
 import type * as z from "zod/mini";
 import type { ObjectMeta } from "./object.ts";
 import type { schemas } from "./schemas/index.ts";
-import type { labelSelector, templateMetadata, templateReference } from "./schemas/shared.ts";
+import type { labelSelector, templateMetadata } from "./schemas/labels.ts";
+import type { templateReference } from "./schemas/shared.ts";
 
 type Schemas = typeof schemas;
 

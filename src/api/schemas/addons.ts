@@ -1,14 +1,16 @@
 /** ClusterResourceSet and its binding. */
 import * as z from "zod/mini";
-import { flag, list, struct, text, time } from "./fields.ts";
-import { clusterName, labelSelector, observed, statusOf } from "./shared.ts";
+import { flag, list, marked, struct, text, time } from "./fields.ts";
+import { labelSelector, selectsSomething } from "./labels.ts";
+import { ruled } from "./rules.ts";
+import { clusterName, observed, statusOf } from "./shared.ts";
 
 const resource = { kind: z.lazy(() => z.enum(["Secret", "ConfigMap"])), name: text(253) };
 
 export const clusterResourceSetSpec = z.lazy(() =>
   struct(
-    { clusterSelector: labelSelector, resources: list(struct(resource), 100) },
-    { strategy: z.enum(["ApplyOnce", "Reconcile"]) },
+    { clusterSelector: ruled(labelSelector, selectsSomething), resources: list(struct(resource), 100) },
+    { strategy: marked(z.enum(["ApplyOnce", "Reconcile"]), { default: "ApplyOnce" }) },
   ),
 );
 

@@ -2,7 +2,9 @@
 import * as z from "zod/mini";
 import { between, flag, int32, list, matching, options, struct, text } from "./fields.ts";
 import { clusterConfiguration, initConfiguration, joinConfiguration } from "./kubeadm.ts";
-import { failure, observed, statusOf, templateMetadata } from "./shared.ts";
+import { templateMetadata } from "./labels.ts";
+import { distinct, either, notBoth, type Rule, ruled } from "./rules.ts";
+import { failure, observed, statusOf } from "./shared.ts";
 
 const word = text(256);
 const fromSecret = z.lazy(() => struct({ secret: struct({ name: text(253), key: word }) }));
@@ -51,7 +53,10 @@ const diskSetup = z.lazy(() => {
     { device: word },
     {
       layout: flag,
-      diskLayout: list(struct({ percentage: between(1, 100) }, { partitionType }), 100),
+      diskLayout: ruled(list(struct({ percentage: between(1, 100) }, { partitionType }), 100), {
+        message: "must add up to at most 100 percent",
+        holds: (parts) => parts.reduce((sum, part) => sum + part.percentage, 0) <= 100,
+      }),
       overwrite: flag,
       tableType: z.enum(["mbr", "gpt"]),
     },
@@ -60,28 +65,65 @@ const diskSetup = z.lazy(() => {
     { device: word, filesystem: text(128) },
     { label: text(512), partition: text(128), overwrite: flag, replaceFS: text(128), extraOpts: list(word, 100) },
   );
-  return options({ partitions: list(partition, 100), filesystems: list(filesystem, 100) });
+  return options({
+    partitions: list(
+      ruled(partition, either("layout", "diskLayout"), {
+        ...notBoth("layout", "diskLayout"),
+        holds: ({ layout, diskLayout }) => !layout || !diskLayout,
+      }),
+      100,
+    ),
+    filesystems: list(filesystem, 100),
+  });
 });
 
-export const kubeadmConfigSpec = z.lazy(() => {
+const settings = z.lazy(() => {
   const commands = list(text(10240), 1000);
   return options({
     clusterConfiguration,
     initConfiguration,
     joinConfiguration,
-    files: list(file, 200),
+    files: ruled(list(ruled(file, notBoth("content", "contentFrom")), 200), distinct("path")),
     diskSetup,
     mounts: z.lazy(() => list(list(text(512), 100), 100)),
     bootCommands: commands,
     preKubeadmCommands: commands,
     postKubeadmCommands: commands,
-    users: list(user, 100),
+    users: list(ruled(user, notBoth("passwd", "passwdFrom")), 100),
     ntp: z.lazy(() => options({ servers: list(text(512), 100), enabled: flag })),
     format: z.enum(["cloud-config", "ignition"]),
     verbosity: int32,
     ignition: z.lazy(() => options({ containerLinuxConfig: options({ additionalConfig: text(32768), strict: flag }) })),
   });
 });
+
+type Settings = z.infer<typeof settings>;
+
+const notWithIgnition = (at: string, what: string, uses: (spec: Settings) => unknown): Rule<Settings> => ({
+  at,
+  message: `format ignition does not support ${what}`,
+  holds: (spec) => spec.format !== "ignition" || !uses(spec),
+});
+
+export const kubeadmConfigSpec = z.lazy(() =>
+  ruled(
+    settings,
+    {
+      at: "format",
+      message: "must be ignition when ignition is set",
+      holds: ({ format, ignition }) => format === "ignition" || !ignition?.containerLinuxConfig,
+    },
+    notWithIgnition("bootCommands", "these", ({ bootCommands }) => bootCommands?.length),
+    notWithIgnition("users", "inactive", ({ users }) => users?.some(({ inactive }) => inactive)),
+    notWithIgnition("files", "gzip", ({ files }) => files?.some(({ encoding }) => encoding?.includes("gzip"))),
+    notWithIgnition("diskSetup.partitions", "tableType mbr", ({ diskSetup }) =>
+      diskSetup?.partitions?.some(({ tableType }) => tableType === "mbr"),
+    ),
+    notWithIgnition("diskSetup.filesystems", "replaceFS or partition", ({ diskSetup }) =>
+      diskSetup?.filesystems?.some(({ replaceFS, partition }) => replaceFS ?? partition),
+    ),
+  ),
+);
 
 export const kubeadmConfigStatus = z.lazy(() =>
   statusOf({ ...observed, initialization: options({ dataSecretCreated: flag }), dataSecretName: text(253) }, failure),

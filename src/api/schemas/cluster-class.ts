@@ -2,9 +2,11 @@ import * as z from "zod/mini";
 import { controlPlaneSettings, deploymentSettings, machinePoolSettings } from "./cluster.ts";
 import { anyJson, flag, int64, keyedList, list, marked, options, struct, text, textMap } from "./fields.ts";
 import { healthCheckFields, poolHealthCheckFields } from "./health-check.ts";
+import { templateMetadata } from "./labels.ts";
 import { gates } from "./machine.ts";
 import { controlPlaneRolloutFields, poolRolloutFields } from "./rollout.ts";
-import { groupVersion, kindName, observed, statusOf, templateMetadata, templateReference, version } from "./shared.ts";
+import { distinct, notBoth, ruled } from "./rules.ts";
+import { groupVersion, kindName, kubernetesVersion, observed, statusOf, templateReference } from "./shared.ts";
 
 /** One level of a variable's schema. A CRD cannot recurse, so deeper levels are plain JSON. */
 export const variableSchema = z.lazy(() => {
@@ -72,14 +74,20 @@ const patch = z.lazy(() => {
   });
   const operation = struct(
     { op: z.enum(["add", "replace", "remove"]), path: text(512) },
-    { value: anyJson, valueFrom: options({ variable: text(256), template: text(10240) }) },
+    {
+      value: anyJson,
+      valueFrom: ruled(options({ variable: text(256), template: text(10240) }), notBoth("variable", "template")),
+    },
   );
   return struct(
     { name: text(256) },
     {
       description: text(1024),
       enabledIf: text(256),
-      definitions: list(struct({ selector, jsonPatches: list(operation, 100) }), 100),
+      definitions: list(
+        struct({ selector, jsonPatches: list(ruled(operation, notBoth("value", "valueFrom")), 100) }),
+        100,
+      ),
       external: options({
         generatePatchesExtension: text(512),
         validateTopologyExtension: text(512),
@@ -93,7 +101,8 @@ const patch = z.lazy(() => {
 export const clusterClassSpec = z.lazy(() => {
   const template = { templateRef: templateReference };
   const naming = options({ template: text(1024) });
-  const worker = { class: text(256), bootstrap: struct(template), infrastructure: struct(template) };
+  const bootstrap = struct(template);
+  const worker = { class: text(256), infrastructure: struct(template) };
   return struct(
     {
       infrastructure: struct(template, { naming }),
@@ -108,21 +117,24 @@ export const clusterClassSpec = z.lazy(() => {
     {
       workers: options({
         machineDeployments: keyedList(
-          struct(worker, {
-            ...deploymentSettings,
-            healthCheck: options(poolHealthCheckFields),
-            naming,
-            rollout: options(poolRolloutFields),
-          }),
+          struct(
+            { ...worker, bootstrap },
+            {
+              ...deploymentSettings,
+              healthCheck: options(poolHealthCheckFields),
+              naming,
+              rollout: options(poolRolloutFields),
+            },
+          ),
           100,
           "class",
         ),
-        machinePools: keyedList(struct(worker, { ...machinePoolSettings, naming }), 100, "class"),
+        machinePools: keyedList(struct(worker, { ...machinePoolSettings, bootstrap, naming }), 100, "class"),
       }),
-      variables: list(variable({ name: text(256) }), 1000),
-      patches: list(patch, 1000),
+      variables: ruled(list(variable({ name: text(256) }), 1000), distinct("name")),
+      patches: ruled(list(patch, 1000), distinct("name")),
       availabilityGates: gates,
-      kubernetesVersions: list(version, 100),
+      kubernetesVersions: list(kubernetesVersion, 100),
       upgrade: options({ external: options({ generateUpgradePlanExtension: text(512) }) }),
     },
   );

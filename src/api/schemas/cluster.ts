@@ -1,13 +1,11 @@
 import * as z from "zod/mini";
 import {
   anyJson,
-  between,
   count,
   flag,
   int32,
   keyedList,
   list,
-  matching,
   options,
   seconds,
   struct,
@@ -16,17 +14,21 @@ import {
   time,
 } from "./fields.ts";
 import { healthCheckFields, poolHealthCheckFields } from "./health-check.ts";
+import { templateMetadata } from "./labels.ts";
 import { deletionTimeouts, gates, machineDeletion, taints } from "./machine.ts";
+import { clusterNetwork, port } from "./network.ts";
 import { deletionOrder, failureDomains } from "./pools.ts";
 import { controlPlaneRolloutFields, poolRollout } from "./rollout.ts";
 import {
   contractReference,
   failure,
+  kubernetesVersion,
+  labelValue,
+  namespaceName,
   observed,
   replicaCounts,
   statusOf,
   subdomain,
-  templateMetadata,
   version,
   versionCount,
 } from "./shared.ts";
@@ -56,12 +58,11 @@ const topology = z.lazy(() => {
   const variables = keyedList(struct({ name: text(256), value: anyJson }), 1000, "name");
   const member = { replicas: count, variables: options({ overrides: variables }) };
   const worker = {
-    name: matching(63, /^([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$/, "a label value"),
+    name: labelValue,
     class: text(256),
   };
-  const namespace = matching(63, /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/, "the name of a namespace");
   return struct(
-    { classRef: struct({ name: subdomain }, { namespace }), version },
+    { classRef: struct({ name: subdomain }, { namespace: namespaceName }), version: kubernetesVersion },
     {
       controlPlane: options({
         ...member,
@@ -87,19 +88,17 @@ const topology = z.lazy(() => {
   );
 });
 
-export const clusterSpec = z.lazy(() => {
-  const port = between(1, 65535);
-  const ranges = struct({ cidrBlocks: list(text(43), 100) });
-  return options({
+export const clusterSpec = z.lazy(() =>
+  options({
     paused: flag,
-    clusterNetwork: options({ apiServerPort: port, services: ranges, pods: ranges, serviceDomain: text(253) }),
+    clusterNetwork,
     controlPlaneEndpoint: options({ host: text(512), port }),
     controlPlaneRef: contractReference,
     infrastructureRef: contractReference,
     topology,
     availabilityGates: gates,
-  });
-});
+  }),
+);
 
 export const clusterStatus = z.lazy(() => {
   const machines = options({

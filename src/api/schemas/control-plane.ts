@@ -1,11 +1,13 @@
 /** KubeadmControlPlane and its template. */
 import * as z from "zod/mini";
 import { kubeadmConfigSpec } from "./bootstrap.ts";
-import { count, flag, int32, options, seconds, struct, text, time } from "./fields.ts";
+import { between, count, flag, int32, marked, options, seconds, struct, text, time } from "./fields.ts";
+import { templateMetadata } from "./labels.ts";
 import { gates, machineDeletion, taints } from "./machine.ts";
 import { machineNaming } from "./pools.ts";
 import { controlPlaneRollout } from "./rollout.ts";
-import { contractReference, failure, scalable, statusOf, templateMetadata, version } from "./shared.ts";
+import { type Rule, ruled } from "./rules.ts";
+import { contractReference, failure, kubernetesVersion, scalable, statusOf, version } from "./shared.ts";
 
 const settings = {
   kubeadmConfigSpec,
@@ -17,11 +19,56 @@ const settings = {
 };
 const machineSettings = { deletion: machineDeletion, taints };
 
+interface Settings {
+  replicas?: number;
+  kubeadmConfigSpec?: z.infer<typeof kubeadmConfigSpec>;
+  rollout?: z.infer<typeof controlPlaneRollout>;
+}
+
+const keepsQuorum: Rule<Settings>[] = [
+  {
+    at: "replicas",
+    message: "must be odd, unless etcd is external",
+    holds: ({ replicas = 1, kubeadmConfigSpec }) =>
+      replicas % 2 === 1 || kubeadmConfigSpec?.clusterConfiguration?.etcd?.external !== undefined,
+    cel: "self.replicas % 2 == 1 || self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()",
+  },
+  {
+    at: "replicas",
+    message: "must be at least 3 when maxSurge is 0",
+    holds: ({ replicas = 1, rollout }) => replicas >= 3 || String(rollout?.strategy?.rollingUpdate?.maxSurge) !== "0",
+    cel: "self.replicas >= 3 || !(self.?rollout.?strategy.?rollingUpdate.?maxSurge.orValue(1) in [dyn(0), dyn('0')])",
+  },
+];
+
+const certificatesLast: Rule<Settings>[] = [
+  {
+    at: "kubeadmConfigSpec.clusterConfiguration.certificateValidityPeriodDays",
+    message: "must be at most caCertificateValidityPeriodDays",
+    holds: ({ kubeadmConfigSpec }) => {
+      const { certificateValidityPeriodDays = 0, caCertificateValidityPeriodDays = 3650 } =
+        kubeadmConfigSpec?.clusterConfiguration ?? {};
+      return certificateValidityPeriodDays <= caCertificateValidityPeriodDays;
+    },
+  },
+  {
+    at: "rollout.before.certificatesExpiryDays",
+    message: "must be less than certificateValidityPeriodDays, or every new machine would be due for replacement",
+    holds: ({ rollout, kubeadmConfigSpec }) =>
+      (rollout?.before?.certificatesExpiryDays ?? 0) <
+      (kubeadmConfigSpec?.clusterConfiguration?.certificateValidityPeriodDays ?? Number.POSITIVE_INFINITY),
+  },
+];
+
 export const kubeadmControlPlaneSpec = z.lazy(() => {
   const spec = struct({ infrastructureRef: contractReference }, { ...machineSettings, readinessGates: gates });
-  return struct(
-    { version, machineTemplate: struct({ spec }, { metadata: templateMetadata }) },
-    { replicas: count, ...settings },
+  return ruled(
+    struct(
+      { version: kubernetesVersion, machineTemplate: struct({ spec }, { metadata: templateMetadata }) },
+      { replicas: marked(between(1), { default: 1 }), ...settings },
+    ),
+    ...keepsQuorum,
+    ...certificatesLast,
   );
 });
 
@@ -39,5 +86,10 @@ export const kubeadmControlPlaneStatus = z.lazy(() =>
 
 export const kubeadmControlPlaneTemplateSpec = z.lazy(() => {
   const machineTemplate = options({ metadata: templateMetadata, spec: options(machineSettings) });
-  return struct({ template: options({ metadata: templateMetadata, spec: options({ machineTemplate, ...settings }) }) });
+  return struct({
+    template: options({
+      metadata: templateMetadata,
+      spec: ruled(options({ machineTemplate, ...settings }), ...certificatesLast),
+    }),
+  });
 });

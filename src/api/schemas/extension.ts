@@ -1,11 +1,24 @@
 import * as z from "zod/mini";
-import { between, keyedList, marked, options, struct, text, textMap } from "./fields.ts";
-import { labelSelector, statusOf } from "./shared.ts";
+import { between, keyedList, marked, matching, options, struct, text, textMap } from "./fields.ts";
+import { labelSelector } from "./labels.ts";
+import { port } from "./network.ts";
+import { either, notBoth, ruled } from "./rules.ts";
+import { namespaceName, statusOf } from "./shared.ts";
 
 export const extensionConfigSpec = z.lazy(() => {
-  const service = struct({ namespace: text(63), name: text(63) }, { path: text(512), port: between(1, 65535) });
-  const clientConfig = options({ url: text(512), service, caBundle: marked(text(51200), { format: "byte" }) });
-  return struct({ clientConfig }, { namespaceSelector: labelSelector, settings: textMap });
+  const service = struct(
+    { namespace: namespaceName, name: namespaceName },
+    { path: matching(512, /^\//, 'a path that starts with "/"'), port: marked(port, { default: 443 }) },
+  );
+  const clientConfig = options({
+    url: matching(512, /^https:\/\/[^/]/, "an https URL"),
+    service,
+    caBundle: marked(text(51200), { format: "byte" }),
+  });
+  return struct(
+    { clientConfig: ruled(clientConfig, either("url", "service"), notBoth("url", "service")) },
+    { namespaceSelector: labelSelector, settings: textMap },
+  );
 });
 
 export const extensionConfigStatus = z.lazy(() => {

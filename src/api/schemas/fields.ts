@@ -61,5 +61,8 @@ export const keyedList = <S extends Schema>(item: S, max: number, ...keys: strin
     }
   });
 
+/** A field that means something even when it is empty, so that conversion must keep it. */
+export const meaningfulWhenEmpty = <S extends z.ZodMiniType>(schema: S): S => marked(schema, { keepEmpty: true });
+
 /** An object that server-side apply replaces whole. */
 export const atomic = <S extends z.ZodMiniType>(schema: S): S => marked(schema, { "x-kubernetes-map-type": "atomic" });

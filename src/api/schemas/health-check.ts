@@ -1,10 +1,13 @@
 /** MachineHealthCheck, and the parts of it that topologies and classes repeat. */
 import * as z from "zod/mini";
-import { anyText, count, intOrText, list, matching, options, seconds, struct, text } from "./fields.ts";
+import { labels } from "../keys.ts";
+import { anyText, count, list, matching, options, seconds, struct, text } from "./fields.ts";
+import { labelSelector, selectsSomething } from "./labels.ts";
+import { ruled } from "./rules.ts";
 import {
   clusterName,
   conditionStatus,
-  labelSelector,
+  countOrPercent,
   observed,
   qualifiedName,
   statusOf,
@@ -13,11 +16,20 @@ import {
 
 const checks = z.lazy(() => {
   const present = anyText.check(z.minLength(1));
+  const derived = ["Ready", "Available", "HealthCheckSucceeded", "OwnerRemediated", "ExternallyRemediated"];
+  const machineCondition = ruled(qualifiedName(316), {
+    message: `must not be one that depends on the health check: ${derived.join(", ")}`,
+    holds: (type) => !derived.includes(type),
+  });
   return options({
-    nodeStartupTimeoutSeconds: seconds,
+    nodeStartupTimeoutSeconds: ruled(seconds, {
+      message: "must be at least 30 seconds, or 0 to wait for ever",
+      holds: (timeout) => timeout === 0 || timeout >= 30,
+      cel: "self == 0 || self >= 30",
+    }),
     unhealthyNodeConditions: list(struct({ type: present, status: present, timeoutSeconds: seconds }), 100),
     unhealthyMachineConditions: list(
-      struct({ type: qualifiedName(316), status: conditionStatus, timeoutSeconds: seconds }),
+      struct({ type: machineCondition, status: conditionStatus, timeoutSeconds: seconds }),
       100,
     ),
   });
@@ -27,7 +39,7 @@ const remediation = {
   templateRef: templateReference,
   triggerIf: z.lazy(() =>
     options({
-      unhealthyLessThanOrEqualTo: intOrText,
+      unhealthyLessThanOrEqualTo: countOrPercent,
       unhealthyInRange: matching(32, /^\[[0-9]+-[0-9]+\]$/, "a range, such as [3-5]"),
     }),
   ),
@@ -37,10 +49,16 @@ export const healthCheckFields = { checks, remediation: z.lazy(() => options(rem
 
 export const poolHealthCheckFields = {
   checks,
-  remediation: z.lazy(() => options({ ...remediation, maxInFlight: intOrText })),
+  remediation: z.lazy(() => options({ ...remediation, maxInFlight: countOrPercent })),
 };
 
-export const machineHealthCheckSpec = z.lazy(() => struct({ clusterName, selector: labelSelector }, healthCheckFields));
+export const machineHealthCheckSpec = z.lazy(() =>
+  ruled(struct({ clusterName, selector: ruled(labelSelector, selectsSomething) }, healthCheckFields), {
+    at: "selector",
+    message: "names another cluster than spec.clusterName",
+    holds: (spec) => (spec.selector.matchLabels?.[labels.clusterName] ?? spec.clusterName) === spec.clusterName,
+  }),
+);
 
 export const machineHealthCheckStatus = z.lazy(() =>
   statusOf(

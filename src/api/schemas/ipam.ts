@@ -1,12 +1,17 @@
 /** IPAddress and IPAddressClaim, which infrastructure providers and address providers exchange. */
+
+import { isIP } from "node:net";
 import * as z from "zod/mini";
 import { between, struct, text } from "./fields.ts";
+import { ruled } from "./rules.ts";
 import { clusterName, contractReference, nameReference, statusOf } from "./shared.ts";
+
+const address = ruled(text(39), { message: "must be an IP address", holds: (value) => isIP(value) !== 0 });
 
 export const ipAddressSpec = z.lazy(() =>
   struct(
-    { claimRef: nameReference, poolRef: contractReference, address: text(39), prefix: between(0, 128) },
-    { gateway: text(39) },
+    { claimRef: nameReference, poolRef: contractReference, address, prefix: between(0, 128) },
+    { gateway: address },
   ),
 );
 

@@ -9,6 +9,7 @@ import {
   keyedList,
   list,
   marked,
+  meaningfulWhenEmpty,
   options,
   seconds,
   struct,
@@ -16,10 +17,13 @@ import {
   textMap,
   time,
 } from "./fields.ts";
+import { distinct, notBoth, ruled } from "./rules.ts";
 
 const line = text(512);
 
-const extraArgs = z.lazy(() => keyedList(struct({ name: text(256), value: text(1024, 0) }), 100, "name", "value"));
+const extraArgs = z.lazy(() =>
+  ruled(keyedList(struct({ name: text(256), value: text(1024, 0) }), 100, "name", "value"), distinct("name")),
+);
 
 const extraEnvs = z.lazy(() => {
   const keySelector = atomic(struct({ key: anyText }, { name: marked(anyText, { default: "" }), optional: flag }));
@@ -41,10 +45,16 @@ export const clusterConfiguration = z.lazy(() => {
   const volume = struct({ name: line, hostPath: line, mountPath: line }, { readOnly: flag, pathType: anyText });
   const component = { extraArgs, extraEnvs, extraVolumes: list(volume, 100) };
   return options({
-    etcd: options({
-      local: options({ ...image, dataDir: line, extraArgs, extraEnvs, serverCertSANs: names, peerCertSANs: names }),
-      external: struct({ endpoints: list(line, 50), caFile: line, certFile: line, keyFile: line }),
-    }),
+    etcd: ruled(
+      options({
+        local: options({ ...image, dataDir: line, extraArgs, extraEnvs, serverCertSANs: names, peerCertSANs: names }),
+        external: struct({ endpoints: list(line, 50), caFile: line, certFile: line, keyFile: line }),
+      }),
+      {
+        ...notBoth("local", "external"),
+        holds: ({ local, external }) => !external || Object.keys(local ?? {}).length === 0,
+      },
+    ),
     controlPlaneEndpoint: line,
     apiServer: options({ ...component, certSANs: names }),
     controllerManager: options(component),
@@ -66,7 +76,10 @@ const nodeFields = {
     options({
       name: text(253),
       criSocket: line,
-      taints: list(struct({ key: anyText, effect: anyText }, { value: anyText, timeAdded: time }), 100),
+      // Unset gives a control-plane node kubeadm's taint, and empty gives it none.
+      taints: meaningfulWhenEmpty(
+        list(struct({ key: anyText, effect: anyText }, { value: anyText, timeAdded: time }), 100),
+      ),
       kubeletExtraArgs: extraArgs,
       ignorePreflightErrors: list(line, 50),
       imagePullPolicy: z.enum(["Always", "IfNotPresent", "Never"]),
@@ -114,7 +127,12 @@ const discoveryKubeconfig = z.lazy(() => {
     proxyURL: line,
   });
   return struct(
-    { user: options({ authProvider: struct({ name: text(256) }, { config: textMap }), exec }) },
+    {
+      user: ruled(
+        options({ authProvider: struct({ name: text(256) }, { config: textMap }), exec }),
+        notBoth("authProvider", "exec"),
+      ),
+    },
     { cluster },
   );
 });
@@ -123,7 +141,7 @@ export const joinConfiguration = z.lazy(() =>
   options({
     ...nodeFields,
     caCertPath: line,
-    controlPlane: options({ localAPIEndpoint }),
+    controlPlane: meaningfulWhenEmpty(options({ localAPIEndpoint })),
     discovery: z.lazy(() =>
       options({
         bootstrapToken: options({

@@ -1,28 +1,18 @@
 import * as z from "zod/mini";
-import {
-  anyText,
-  flag,
-  int32,
-  int64,
-  keyedList,
-  list,
-  matching,
-  options,
-  seconds,
-  struct,
-  text,
-  time,
-} from "./fields.ts";
+import { taints as ownTaints } from "../keys.ts";
+import { anyText, flag, int32, int64, keyedList, list, options, seconds, struct, text, time } from "./fields.ts";
+import { labelSelector } from "./labels.ts";
+import { either, ruled } from "./rules.ts";
 import {
   clusterName,
   contractReference,
   failure,
-  labelSelector,
+  kubernetesVersion,
+  labelValue,
   nameReference,
   observed,
   qualifiedName,
   statusOf,
-  version,
 } from "./shared.ts";
 
 export const deletionTimeouts = {
@@ -40,15 +30,24 @@ export const gates = z.lazy(() =>
   ),
 );
 
+const reservedTaints: string[] = [
+  ownTaints.uninitialized,
+  ownTaints.outdatedRevision,
+  "node-role.kubernetes.io/master",
+];
+const isFreeTaint = (key: string): boolean =>
+  key === "node.kubernetes.io/out-of-service" ||
+  !(reservedTaints.includes(key) || /^node\.(cloudprovider\.)?kubernetes\.io\//.test(key));
+
 export const taints = z.lazy(() =>
   keyedList(
     struct(
       {
-        key: qualifiedName(317),
+        key: ruled(qualifiedName(317), { message: "is reserved for Kubernetes or Cluster API", holds: isFreeTaint }),
         effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]),
         propagation: z.enum(["Always", "OnInitialization"]),
       },
-      { value: matching(63, /^(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?$/, "a label value") },
+      { value: labelValue },
     ),
     64,
     "key",
@@ -56,23 +55,27 @@ export const taints = z.lazy(() =>
   ),
 );
 
+const bootstrap = ruled(
+  options({ configRef: contractReference, dataSecretName: text(253, 0) }),
+  either("configRef", "dataSecretName"),
+);
+const settings = {
+  version: kubernetesVersion,
+  providerID: text(512),
+  failureDomain: text(256),
+  minReadySeconds: seconds,
+  readinessGates: gates,
+  deletion: machineDeletion,
+  taints,
+};
+
 export const machineSpec = z.lazy(() =>
-  struct(
-    {
-      clusterName,
-      bootstrap: options({ configRef: contractReference, dataSecretName: text(253, 0) }),
-      infrastructureRef: contractReference,
-    },
-    {
-      version,
-      providerID: text(512),
-      failureDomain: text(256),
-      minReadySeconds: seconds,
-      readinessGates: gates,
-      deletion: machineDeletion,
-      taints,
-    },
-  ),
+  struct({ clusterName, bootstrap, infrastructureRef: contractReference }, settings),
+);
+
+/** A managed pool's provider may bootstrap its machines itself. */
+export const machinePoolMachineSpec = z.lazy(() =>
+  struct({ clusterName, infrastructureRef: contractReference }, { bootstrap, ...settings }),
 );
 
 export const machineInitialization = z.lazy(() =>
@@ -132,7 +135,14 @@ export const machineStatus = z.lazy(() =>
 
 export const machineDrainRuleSpec = z.lazy(() =>
   struct(
-    { drain: struct({ behavior: z.enum(["Drain", "Skip", "WaitCompleted"]) }, { order: int32 }) },
+    {
+      drain: ruled(struct({ behavior: z.enum(["Drain", "Skip", "WaitCompleted"]) }, { order: int32 }), {
+        at: "order",
+        message: "applies only when behavior is Drain",
+        holds: ({ behavior, order }) => behavior === "Drain" || order === undefined,
+        cel: "self.behavior == 'Drain' || !has(self.order)",
+      }),
+    },
     {
       machines: list(options({ selector: labelSelector, clusterSelector: labelSelector }), 32),
       pods: list(options({ selector: labelSelector, namespaceSelector: labelSelector }), 32),

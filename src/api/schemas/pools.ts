@@ -1,21 +1,22 @@
 /** MachineDeployment, MachineSet and MachinePool. */
 import * as z from "zod/mini";
-import { anyText, atomic, count, flag, int32, intOrText, list, options, struct, text } from "./fields.ts";
-import { machineInitialization, machineSpec } from "./machine.ts";
+import { labels } from "../keys.ts";
+import { anyText, atomic, count, flag, int32, list, options, struct, text } from "./fields.ts";
+import { labelSelector, templateMetadata } from "./labels.ts";
+import { machineInitialization, machinePoolMachineSpec, machineSpec } from "./machine.ts";
 import { poolRollout } from "./rollout.ts";
-import {
-  clusterName,
-  failure,
-  labelSelector,
-  observed,
-  replicaCounts,
-  scalable,
-  statusOf,
-  templateMetadata,
-} from "./shared.ts";
+import { type Rule, ruled } from "./rules.ts";
+import { clusterName, countOrPercent, failure, observed, replicaCounts, scalable, statusOf } from "./shared.ts";
 
 export const deletionOrder = z.enum(["Random", "Newest", "Oldest"]);
-export const machineNaming = z.lazy(() => options({ template: text(256) }));
+export const machineNaming = z.lazy(() =>
+  options({
+    template: ruled(text(256), {
+      message: "must contain {{ .random }}",
+      holds: (template) => /\{\{[^}]*\.random\b/.test(template),
+    }),
+  }),
+);
 export const failureDomains = z.lazy(() => list(text(256), 100));
 
 const template = z.lazy(() => struct({ spec: machineSpec }, { metadata: templateMetadata }));
@@ -27,16 +28,52 @@ const setFields = {
 };
 const legacyCounts = { readyReplicas: int32, availableReplicas: int32 };
 
-export const machineSetSpec = z.lazy(() => struct({ clusterName, template }, setFields));
+const oneCluster: Rule<{ clusterName: string; template: { spec: { clusterName: string } } }> = {
+  at: "template.spec.clusterName",
+  message: "must be the same as spec.clusterName",
+  holds: (spec) => spec.template.spec.clusterName === spec.clusterName,
+  cel: "self.template.spec.clusterName == self.clusterName",
+};
+
+/** Machines always get the cluster's label, so a selector may ask for it without the template's having it. */
+const selectsItsMachines: Rule<{
+  clusterName: string;
+  selector?: z.infer<typeof labelSelector>;
+  template: z.infer<typeof template>;
+}> = {
+  at: "template.metadata.labels",
+  message: "must match spec.selector",
+  holds: ({ clusterName, selector, template }) => {
+    const own = { [labels.clusterName]: clusterName };
+    const given = new Map(Object.entries({ ...template.metadata?.labels, ...own }));
+    const wanted = Object.entries({ ...selector?.matchLabels, ...own });
+    return (
+      wanted.every(([key, value]) => given.get(key) === value) &&
+      (selector?.matchExpressions ?? []).every(
+        ({ key, operator, values }) =>
+          (values?.length ? values.some((value) => value === given.get(key)) : given.has(key)) !==
+          operator.includes("Not"),
+      )
+    );
+  },
+};
+
+export const machineSetSpec = z.lazy(() =>
+  ruled(struct({ clusterName, template }, setFields), oneCluster, selectsItsMachines),
+);
 
 export const machineSetStatus = z.lazy(() =>
   statusOf(scalable, { ...failure, ...legacyCounts, fullyLabeledReplicas: int32 }),
 );
 
 export const machineDeploymentSpec = z.lazy(() =>
-  struct(
-    { clusterName, template },
-    { ...setFields, rollout: poolRollout, remediation: options({ maxInFlight: intOrText }), paused: flag },
+  ruled(
+    struct(
+      { clusterName, template },
+      { ...setFields, rollout: poolRollout, remediation: options({ maxInFlight: countOrPercent }), paused: flag },
+    ),
+    oneCluster,
+    selectsItsMachines,
   ),
 );
 
@@ -48,7 +85,13 @@ export const machineDeploymentStatus = z.lazy(() =>
 );
 
 export const machinePoolSpec = z.lazy(() =>
-  struct({ clusterName, template }, { replicas: count, failureDomains, providerIDList: list(text(512), 10000) }),
+  ruled(
+    struct(
+      { clusterName, template: struct({ spec: machinePoolMachineSpec }, { metadata: templateMetadata }) },
+      { replicas: count, failureDomains, providerIDList: list(text(512), 10000) },
+    ),
+    oneCluster,
+  ),
 );
 
 export const machinePoolStatus = z.lazy(() =>

@@ -2,23 +2,25 @@
 import * as z from "zod/mini";
 import {
   anyText,
-  atomic,
   between,
   int32,
   int64,
+  intOrText,
   keyedList,
   list,
+  marked,
   matching,
   options,
   struct,
   text,
-  textMap,
   time,
 } from "./fields.ts";
+import { labelValuePattern, labelValueShape, subdomainPattern } from "./labels.ts";
+import { ruled } from "./rules.ts";
 
 export const subdomain = matching(
   253,
-  /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/,
+  subdomainPattern,
   'lower-case letters, digits, "-" and ".", starting and ending with a letter or digit',
 );
 export const kindName = matching(63, /^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$/, "the name of a kind");
@@ -33,20 +35,27 @@ export const qualifiedName = (max: number) =>
     /^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$/,
     "a name with an optional prefix, such as example.com/name",
   );
-export const clusterName = text(63);
+export const namespaceName = matching(63, /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/, 'lower-case letters, digits and "-"');
+export const labelValue = matching(63, labelValuePattern, labelValueShape);
+export const clusterName = marked(labelValue, {
+  "x-kubernetes-validations": [{ rule: "self == oldSelf", message: "cannot be changed" }],
+});
+/** A version as something else reports it. */
 export const version = text(256);
+export const kubernetesVersion = matching(
+  256,
+  /^v?(0|[1-9][0-9]*)(\.(0|[1-9][0-9]*)){2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/,
+  "a version with three numbers, such as v1.34.1",
+);
+
+export const countOrPercent = ruled(intOrText, {
+  message: 'must be a whole number of at least 0, or a percentage such as "25%"',
+  holds: (value) => (typeof value === "number" ? value >= 0 : /^[0-9]{1,9}%$/.test(value)),
+});
 
 export const contractReference = struct({ apiGroup: subdomain, kind: kindName, name: subdomain });
 export const templateReference = z.lazy(() => struct({ apiVersion: groupVersion, kind: kindName, name: subdomain }));
 export const nameReference = z.lazy(() => struct({ name: subdomain }));
-export const templateMetadata = options({ labels: textMap, annotations: textMap });
-
-export const labelSelector = atomic(
-  options({
-    matchLabels: textMap,
-    matchExpressions: z.lazy(() => list(struct({ key: anyText, operator: anyText }, { values: list(anyText) }))),
-  }),
-);
 
 export const conditionStatus = z.enum(["True", "False", "Unknown"]);
 
@@ -85,7 +94,7 @@ export const statusOf = <S extends z.core.$ZodShape, L extends z.core.$ZodShape>
     }),
   });
 
-export const observed = { observedGeneration: int64 };
+export const observed = { observedGeneration: int64.check(z.gte(1)) };
 export const failure = { failureReason: anyText, failureMessage: text(10240) };
 export const versionCount = z.lazy(() => struct({ version }, { replicas: between(1) }));
 

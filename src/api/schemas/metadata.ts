@@ -1,0 +1,36 @@
+import * as z from "zod/mini";
+import { anyJson, anyText, flag, int64, list, struct, time } from "./fields.ts";
+import { labelFields } from "./labels.ts";
+import { namespaceName, subdomain } from "./shared.ts";
+
+const bookkeeping = {
+  generateName: anyText,
+  uid: anyText,
+  resourceVersion: anyText,
+  selfLink: anyText,
+  generation: int64,
+  creationTimestamp: time,
+  deletionTimestamp: time,
+  deletionGracePeriodSeconds: int64,
+  finalizers: list(anyText),
+  ownerReferences: z.lazy(() =>
+    list(
+      struct(
+        { apiVersion: anyText, kind: anyText, name: anyText },
+        { uid: anyText, controller: flag, blockOwnerDeletion: flag },
+      ),
+    ),
+  ),
+  managedFields: anyJson,
+};
+
+const nameOfLabel = subdomain.check(z.maxLength(63));
+
+/** The names of these kinds go into labels, which hold less. */
+const namedInLabels = ["Cluster", "MachineDeployment", "ExtensionConfig"];
+
+export const metadataOf = (kind: string) =>
+  struct(
+    { name: namedInLabels.includes(kind) ? nameOfLabel : subdomain },
+    { namespace: namespaceName, ...labelFields, ...bookkeeping },
+  );
