@@ -4,7 +4,7 @@ import { controllerOf, controllerReferenceTo, type KubeObject } from "../../api/
 import type { Kube } from "../../kube/client.ts";
 import type { Pass } from "../../kube/manager.ts";
 import { type CertificateSlot, certificateSlots } from "../../kubeadm/certificates.ts";
-import { fromBase64, toBase64 } from "../../kubeadm/encoding.ts";
+import { base64Values, fromBase64, toBase64 } from "../../kubeadm/encoding.ts";
 import { adminKubeconfig, clientCertificateOf, withClient } from "../../kubeadm/kubeconfig.ts";
 import { type Credential, day, type KeyAlgorithm, type Pki } from "../../kubeadm/pki.ts";
 import type { ClusterConfiguration } from "../../kubeadm/spec.ts";
@@ -36,7 +36,7 @@ export function clusterSecret(owner: KubeObject, cluster: string, name: string, 
       ownerReferences: [controllerReferenceTo(owner)],
     },
     type: clusterSecretType,
-    data: Object.fromEntries(Object.entries(data).map(([key, value]) => [key, toBase64(value)])),
+    data: base64Values(data),
   };
 }
 
