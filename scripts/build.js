@@ -4,7 +4,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
-const onThePlanPath = ["commander", "croner", "fast-json-patch", "js-yaml", "semver", "zod"];
+const onThePlanPath = ["@exodus/bytes", "commander", "croner", "fast-json-patch", "js-yaml", "semver", "zod"];
 
 rmSync("dist", { recursive: true, force: true });
 await build({

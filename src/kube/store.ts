@@ -57,6 +57,11 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
     this.contract = contract;
     const listedAt = Number(resourceVersion);
     const listed = new Set(objects.map(keyOf));
+    // Versions go backwards only when etcd has been restored from a backup, and then nothing cached is true.
+    if (listedAt < this.#watchedVersion) {
+      this.#gone.clear();
+      for (const key of this.objects.keys()) this.#set(key, undefined);
+    }
     for (const [key, object] of this.objects) {
       if (!listed.has(key) && !(versionOf(object) > listedAt)) this.#set(key, undefined);
     }
@@ -140,7 +145,9 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
     if (this.#gone.size > 0 && this.#gone.has(object.metadata.uid ?? "")) return;
     const key = keyOf(object);
     const cached = this.objects.get(key);
-    if (!cached || !(versionOf(object) <= versionOf(cached))) this.#set(key, this.#trim(object));
+    // A provider's upgrade lists the same objects again, at another API version.
+    const known = cached?.apiVersion === object.apiVersion && versionOf(object) <= versionOf(cached);
+    if (!known) this.#set(key, this.#trim(object));
   }
 
   #set(key: string, after: T | undefined): void {

@@ -1,0 +1,21 @@
+import type { Controller } from "../kube/manager.ts";
+import { clusterController, connectionController } from "./cluster/cluster.ts";
+import { machineController } from "./machine/machine.ts";
+import { updateController } from "./machine/update.ts";
+import { withdrawalController } from "./machine/withdrawal.ts";
+import { deploymentController } from "./pool/deployment.ts";
+import { memberController } from "./pool/member.ts";
+import { setController } from "./pool/set.ts";
+import type { Ports } from "./ports.ts";
+
+/** The controllers that both `run` and `plan` start. */
+export const allControllers = (ports: Ports): Controller[] => [
+  clusterController(ports),
+  connectionController(ports),
+  deploymentController(ports),
+  setController(ports),
+  memberController,
+  machineController(ports),
+  withdrawalController(ports),
+  updateController(ports),
+];

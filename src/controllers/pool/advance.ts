@@ -1,0 +1,75 @@
+import type { Hold } from "../../api/conditions.ts";
+import type { MachineDeployment, MachineSet } from "../../api/types.ts";
+import type { Kube } from "../../kube/client.ts";
+import type { Pass } from "../../kube/manager.ts";
+import { NotReady } from "../../kube/topic.ts";
+import { decidePool } from "../../rollout/pool/decide.ts";
+import { byPods, inOrder } from "../../rollout/pool/picker.ts";
+import { policyOf } from "../../rollout/pool/policy.ts";
+import type { Picker, PoolPolicy, PoolView, Revision } from "../../rollout/pool/view.ts";
+import type { ClusterFacts } from "../cluster/facts.ts";
+import { observeDisruptions } from "../disruptions.ts";
+import type { Ports } from "../ports.ts";
+import { workerPreflight } from "../preflight.ts";
+import { missingTemplate } from "./methods.ts";
+import { takeSteps } from "./steps.ts";
+
+export interface Pool extends Pick<PoolView, "current" | "old" | "previousReplicas" | "rolloutHold" | "paused"> {
+  object: MachineDeployment | MachineSet;
+  cluster: ClusterFacts;
+  /** The set behind `current`. */
+  set: MachineSet;
+}
+
+/** Observes the rest of a pool's surroundings, decides, and acts. Returns what the pool waits for. */
+export async function advancePool(ports: Ports, pass: Pass, pool: Pool): Promise<Hold | undefined> {
+  const { kube, now } = pass;
+  const { object, set, cluster, current, old } = pool;
+  const policy = policyOf(object, ports.engine);
+  const workload = ports.workload(pass, object.metadata.namespace ?? "", object.spec.clusterName);
+  const outdated = old.some(({ machines }) => machines.total > 0);
+  const noTemplate = missingTemplate(kube, set);
+  const preflight = workerPreflight(kube, set);
+  // What is known of its machines may be out of date, and none of them could be drained.
+  const cutOff = !workload && cluster.controlPlaneInitialized;
+  const unreachable = cutOff
+    ? { reason: "ClusterUnreachable", message: "The workload cluster cannot be reached." }
+    : undefined;
+  const surroundings = unreachable ?? noTemplate ?? (ports.engine.preflightHoldsDisruption ? preflight : undefined);
+
+  const decision = decidePool({
+    ...pool,
+    now,
+    policy,
+    creationHold: noTemplate ?? preflight,
+    rolloutHold: outdated ? (pool.rolloutHold ?? surroundings) : undefined,
+    picker:
+      workload && ports.engine.picksByPods && !object.spec.deletion?.order
+        ? pickerFor(workload, set, policy, [...old, current])
+        : inOrder,
+  });
+  if (decision.dueAt) pass.wakeAt(decision.dueAt);
+  const steps = cutOff
+    ? decision.steps.filter((step) => step.kind === "create" || step.kind === "giveBack" || !step.machine.node)
+    : decision.steps;
+  if (steps.length > 0) await takeSteps(ports, pass, object, set, steps);
+  return steps.length < decision.steps.length ? unreachable : decision.hold;
+}
+
+function pickerFor(workload: Kube, set: MachineSet, policy: PoolPolicy, revisions: readonly Revision[]): Picker {
+  return byPods(() => {
+    let disruptions: ReturnType<typeof observeDisruptions>;
+    try {
+      disruptions = observeDisruptions(workload);
+    } catch (error) {
+      // Without its budgets we only choose less well: the Eviction API still enforces them.
+      if (error instanceof NotReady) throw error;
+    }
+    if (!disruptions) return undefined;
+    const busy = revisions.flatMap(({ machines }) =>
+      [machines.in("deleting"), machines.in("withdrawn"), machines.in("updating")].flat(),
+    );
+    const timed = policy.drain !== undefined || Boolean(set.spec.template.spec.deletion?.nodeDrainTimeoutSeconds);
+    return { ...disruptions, draining: busy.filter((member) => member.draining), timed };
+  });
+}
