@@ -1,0 +1,134 @@
+import { once } from "node:events";
+import { constants } from "node:fs";
+import { access, mkdir, readFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { delimiter, dirname, join, resolve } from "node:path";
+import type { Command } from "commander";
+import { dump } from "js-yaml";
+import { InputError } from "../../api/errors.ts";
+import { kinds } from "../../api/kinds.ts";
+import { type HookServer, serveHooks } from "../../hooks/server.ts";
+import { readDocument } from "../../input/documents.ts";
+import { Cache } from "../../kube/cache.ts";
+import { LiveApi } from "../../kube/live/api.ts";
+import { leadWhile } from "../../kube/live/election.ts";
+import { loadEndpoint } from "../../kube/live/kubeconfig.ts";
+import { createLogger } from "../../kube/live/log.ts";
+import { managementPolicy } from "../../kube/live/policies.ts";
+import { Workloads } from "../../kube/live/workloads.ts";
+import { runCommand } from "../../updater/command.ts";
+import { authorityIn, registrationOf, serverCredential } from "../../updater/identity.ts";
+import { parseRules, type Rule } from "../../updater/rules.ts";
+import { startUpdater } from "../../updater/updater.ts";
+import { type ClusterFlags, withClusterFlags } from "../cluster.ts";
+
+interface Flags extends ClusterFlags {
+  rules: string;
+  listen: string;
+  url?: string;
+  register?: boolean;
+  printRegistration?: boolean;
+  name: string;
+  systemNamespace?: string;
+  secretNamespace?: string[];
+  caDir?: string;
+  clientCaFile?: string;
+  outputDir?: string;
+}
+
+const examples = `
+Only a caller with a client certificate from the updater's own CA gets in. Registering stores one in a Secret.
+
+Examples:
+  rollwright updater --rules rules.yaml --register
+  rollwright updater --rules rules.yaml --register --listen 0.0.0.0:9443 --url https://bastion.example.com:9443`;
+
+export function define(command: Command): void {
+  withClusterFlags(command, "serve this namespace only (default: all)")
+    .description("Serves the in-place hooks from a rules file, to Rollwright's manager or Cluster API's.")
+    .requiredOption("--rules <file>", "the InPlaceRules file; commands run in its folder")
+    .option("--listen <host:port>", "where to listen", "127.0.0.1:9444")
+    .option("--url <url>", "where the manager reaches it (default: https:// and the --listen address)")
+    .option("--register", "apply its ExtensionConfig and the manager's client certificate on starting")
+    .option("--print-registration", "print those objects instead, private key included, and exit")
+    .option("--name <name>", "of its ExtensionConfig and its Lease", "rollwright-updater")
+    .option("--system-namespace <name>", "where its Lease is kept (default: the context's, or kube-system)")
+    .option("--secret-namespace <name...>", "where the client certificate goes (default: the system namespace)")
+    .option("--ca-dir <dir>", "where its CA is kept (default: ~/.local/state/rollwright/NAME)")
+    .option("--client-ca-file <file>", "also admit every client certificate that this CA signs")
+    .option("--output-dir <dir>", "keep each command's latest output here (default: drop it)")
+    .addHelpText("after", examples)
+    .action(serve);
+}
+
+async function serve(flags: Flags): Promise<void> {
+  const { name, namespace, outputDir } = flags;
+  const folder = dirname(resolve(flags.rules));
+  const rules = parseRules(await readDocument(flags.rules), flags.rules);
+  for (const rule of rules) await checkCommand(rule, folder, flags.rules);
+  const { host, port, url } = addressesOf(flags);
+  const endpoint = await loadEndpoint(flags);
+  const systemNamespace = flags.systemNamespace ?? endpoint.namespace ?? "kube-system";
+  const state = process.env.XDG_STATE_HOME || join(homedir(), ".local", "state");
+  const authority = await authorityIn(flags.caDir ?? join(state, "rollwright", name));
+  const secretNamespaces = flags.secretNamespace ?? [systemNamespace];
+  const registration = await registrationOf(authority, { name, url: url.href, namespace, secretNamespaces });
+  if (flags.printRegistration) return void process.stdout.write(registration.map((one) => dump(one)).join("---\n"));
+
+  const credential = await serverCredential(authority, unbracketed(url.hostname));
+  const clientCa = [authority.cert, ...(flags.clientCaFile ? [await readFile(flags.clientCaFile)] : [])];
+  if (outputDir) await mkdir(outputDir, { recursive: true, mode: 0o700 });
+  const log = createLogger();
+  const stopping = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => stopping.abort());
+
+  // Two updaters would run each command twice, so only the Lease's holder listens.
+  await leadWhile({ endpoint, namespace: systemNamespace, name, log, signal: stopping.signal }, async (term) => {
+    const api = new LiveApi(endpoint, { beforeWrite: term.check });
+    const cache = new Cache(api, managementPolicy(namespace));
+    const workloads = new Workloads(cache, { log, beforeWrite: term.check });
+    const commands = { folder, outputFolder: outputDir, signal: term.signal };
+    const workload = workloads.get.bind(workloads);
+    const updater = startUpdater({ rules, cache, workload, run: (...what) => runCommand(...what, commands) }, log);
+    let server: HookServer | undefined;
+    try {
+      await api.resolve(kinds.Machine);
+      server = await serveHooks({ ...credential, clientCa, host, port, handlers: updater.handlers });
+      if (flags.register) for (const object of registration) await api.apply(object, "rollwright-updater");
+      log.info({ url: url.href, rules: rules.map((rule) => rule.name), registered: flags.register }, "serving");
+      if (!term.signal.aborted) await once(term.signal, "abort");
+    } finally {
+      const stopped = Promise.all([server?.close(), updater.stop()]);
+      workloads.close();
+      cache.stop();
+      api.close();
+      await stopped;
+    }
+  });
+}
+
+/** Finding out at the first update would leave a machine drained. */
+async function checkCommand({ name, run: [program] = [] }: Rule, folder: string, file: string): Promise<void> {
+  if (!program) throw new InputError(`${file}: rule ${name} has no run, which the updater needs`);
+  const folders = program.includes("/") ? [folder] : (process.env.PATH ?? "").split(delimiter);
+  await Promise.any(folders.map((one) => access(resolve(folder, one, program), constants.X_OK))).catch(() => {
+    throw new InputError(`${file}: rule ${name} runs ${JSON.stringify(program)}, which is missing or not executable`);
+  });
+}
+
+const unbracketed = (host: string): string => host.replace(/^\[|\]$/g, "");
+
+function addressesOf({ listen, url: given }: Flags): { host: string; port: number; url: URL } {
+  const [, host, port] = /^(.*):(\d+)$/.exec(listen) ?? [];
+  if (host === undefined || !(Number(port) >= 1 && Number(port) <= 65535)) {
+    throw new InputError("--listen must be HOST:PORT, such as 127.0.0.1:9444");
+  }
+  if (!given && ["", "0.0.0.0", "[::]"].includes(host)) {
+    throw new InputError(`--listen ${listen} needs --url, to say where the manager reaches it`);
+  }
+  const address = given ?? `https://${listen}`;
+  const url = URL.canParse(address) ? new URL(address) : undefined;
+  if (url?.protocol !== "https:" || url.pathname !== "/")
+    throw new InputError("--url must be https://HOST or https://HOST:PORT");
+  return { host: unbracketed(host) || "::", port: Number(port), url };
+}
