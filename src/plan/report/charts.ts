@@ -74,7 +74,10 @@ const mostOverviewRows = 200;
 
 /** Evenly chosen machines as thin lines, to show a large rollout's shape. */
 function overview(lives: Life[], end: number): Html {
-  const sample = lives.filter((_, index) => index % Math.ceil(lives.length / mostOverviewRows) === 0);
+  const isNew = ({ stretches }: Life): number => Number(stretches[0]?.phase === "creating");
+  const sample = lives
+    .toSorted((a, b) => isNew(a) - isNew(b))
+    .filter((_, index) => index % Math.ceil(lives.length / mostOverviewRows) === 0);
   const bars = sample.flatMap(({ stretches }, row) => stretches.map((stretch) => ({ ...stretch, row })));
   const paths = [...groupBy(bars, (bar) => bar.phase)].map(([phase, alike]) => {
     const boxes = alike.map(
@@ -83,7 +86,7 @@ function overview(lives: Life[], end: number): Html {
     );
     return html`<path class="${phase}" d="${boxes.join("")}"/>`;
   });
-  const label = `${counted(lives.length, "machine")}, in the order that they are reached`;
+  const label = `${counted(lives.length, "machine")}, the existing ones first`;
   return html`<div class="row"><span class="wrap">${label}</span><svg class="overview" role="img" aria-label="${label}" viewBox="0 0 100 ${sample.length}" preserveAspectRatio="none">${paths}</svg></div>`;
 }
 
@@ -104,14 +107,14 @@ function machineRows(lives: Life[], end: number): Html {
 
 const columnCount = 500;
 
-/** A step line. Entries within one column become its lowest and highest, so that no dip is lost. */
+/** A step line. Each column shows its worst count, so that no dip or peak is lost. */
 function stepLine(entries: TimelineEntry[], field: "machines" | "available", end: number, y: (n: number) => number) {
   const columns = groupBy(entries, (entry) => String(Math.round((entry.atSeconds / end) * columnCount)));
+  const worse = field === "machines" ? Math.max : Math.min;
   const steps = [...columns].map(([column, inColumn]) => {
     const counts = inColumn.map((entry) => entry[field]);
-    const last = counts.at(-1) ?? 0;
-    counts.sort((a, b) => a - b);
-    return `H${percent(Number(column), columnCount)}V${y(counts[0] ?? 0)}V${y(counts.at(-1) ?? 0)}V${y(last)}`;
+    const settled = columns.has(String(Number(column) + 1)) ? "" : `V${y(counts.at(-1) ?? 0)}`;
+    return `H${percent(Number(column), columnCount)}V${y(counts.reduce((a, b) => worse(a, b)))}${settled}`;
   });
   return html`<path class="line ${field}" d="M0 ${y(countBefore(entries[0], field))}${steps.join("")}H100"/>`;
 }

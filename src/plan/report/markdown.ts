@@ -10,7 +10,7 @@ function poolMarkdown(pools: summary.Alike, entries: TimelineEntry[]): string {
   return [
     `**${markdownText(summary.poolTitle(pools))}**`,
     facts.map(([label, text]) => `- ${label}: ${markdownText(text)}`).join("\n"),
-    ...(entries.length > 0
+    ...(entries.length > 0 && pools.length === 1
       ? ["<details><summary>Timeline</summary>", markdownTable(timelineHeader, timelineRows(entries)), "</details>"]
       : []),
   ].join("\n\n");

@@ -28,6 +28,7 @@ dd { margin: 0; grid-column: 2; }
 .card, .finding, .scroll { background: var(--card); border: 1px solid var(--line); border-radius: 8px; margin: 0 0 12px; }
 .card, .finding { padding: 14px 16px; }
 .finding { border-left: 4px solid var(--tone); }
+footer { font-size: 13px; }
 .scroll { overflow-x: auto; }
 table { border-collapse: collapse; width: 100%; font-size: 14px; font-variant-numeric: tabular-nums; overflow-wrap: normal; }
 th, td { text-align: left; padding: 7px 12px; font-weight: 400; }

@@ -173,5 +173,5 @@ export function assumptionsOf({ engine, assumptions, startsAt }: Plan): string {
     .filter(([, value]) => value !== undefined)
     .map(([name, value]) => `${name}=${typeof value === "number" ? duration(value).replace(" ", "") : value}`);
   const start = startsAt ? ` Applied at ${startsAt}.` : "";
-  return `Engine: ${engine}.${start} Times are estimates, assuming ${settings.join(", ")} (change with --assume).`;
+  return `Engine: ${engine}.${start} Times are estimates, from --assume ${settings.join(",")}.`;
 }

@@ -8,7 +8,7 @@ const mostTimelines = 12;
 
 function poolText(pools: summary.Alike, entries: TimelineEntry[]): string {
   const under = (label: string, lines: string[]): string[][] => lines.map((line, i) => [i === 0 ? label : "", line]);
-  const timeline = entries.length > 0 ? columns([timelineHeader, ...timelineRows(entries)]) : [];
+  const timeline = entries.length > 0 && pools.length === 1 ? columns([timelineHeader, ...timelineRows(entries)]) : [];
   const rows = [...under("Cause", summary.causesOf(pools)), ...summary.factsOf(pools), ...under("Timeline", timeline)];
   return [plain(summary.poolTitle(pools)), ...columns(rows).map((line) => `  ${line}`)].join("\n");
 }

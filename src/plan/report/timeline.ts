@@ -21,20 +21,15 @@ const eventNames: Record<TimelineEntry["event"], string> = {
   unavailable: "unavailable",
 };
 
-/** Over a stretch of time, these steps only repeat the count of what they lead to. */
-const leadsTo: Partial<Record<TimelineEntry["event"], TimelineEntry["event"]>> = {
-  draining: "drained",
-  drained: "deleted",
-  deleting: "deleted",
-  updating: "updated",
-  updatingHarmlessly: "updated",
-};
+/** Over a stretch of time, the steps between these only repeat their counts. */
+const milestones = ["creating", "updated", "deleted", "givenBack", "quarantined", "unavailable"] as const;
+const underWay = ["draining", "updating", "updatingHarmlessly", "deleting"] as const;
 
-function eventsText(entries: TimelineEntry[], isMoment: boolean): string {
+function eventsText(entries: readonly TimelineEntry[], events: readonly TimelineEntry["event"][], prefix = ""): string {
   const byEvent = groupBy(entries, (entry) => entry.event);
-  return [...byEvent.values()]
-    .filter(([{ event }]) => isMoment || !byEvent.has(leadsTo[event] ?? ""))
-    .map((alike) => `${number(alike.length)} ${eventNames[alike[0].event]}`)
+  return events
+    .filter((event) => byEvent.has(event))
+    .map((event) => `${number(byEvent.get(event)?.length ?? 0)} ${prefix}${eventNames[event]}`)
     .join(", ");
 }
 
@@ -54,8 +49,10 @@ export function timelineRows(entries: readonly TimelineEntry[]): string[][] {
       from === until ? `${from}` : `${from} – ${until}`,
       number(row.reduce((most, entry) => Math.max(most, entry.machines), 0)),
       number(row.reduce((least, entry) => Math.min(least, entry.available), Number.POSITIVE_INFINITY)),
-      eventsText(row, perRow === 1),
+      (perRow > 1 && eventsText(row, milestones)) || eventsText(row, [...new Set(row.map(({ event }) => event))]),
     ]);
   }
-  return rows;
+  const latest = new Map(entries.map((entry) => [entry.machine, entry]));
+  const stuck = eventsText([...latest.values()], underWay, "still ");
+  return stuck ? [...rows, ["then", "", "", stuck]] : rows;
 }

@@ -1,0 +1,95 @@
+import { messageOf } from "../../api/errors.ts";
+import type { Finding } from "../../api/finding.ts";
+import { k8s } from "../../api/kubernetes.ts";
+import { controllerOf, defineKind, type Kind, type KubeObject, kindOf } from "../../api/object.ts";
+import { asWorkload } from "../../input/shapes.ts";
+import type { CachePolicy } from "../../kube/cache.ts";
+import { LiveApi } from "../../kube/live/api.ts";
+import { untrustedEndpoint } from "../../kube/live/kubeconfig.ts";
+import { failedWith } from "../../kube/port.ts";
+
+export interface LiveWorkloads {
+  objects: KubeObject[];
+  findings: Finding[];
+}
+
+const essential: Kind[] = [k8s.Node, k8s.Pod, k8s.PodDisruptionBudget];
+const supporting: Kind[] = [
+  k8s.Namespace,
+  k8s.Deployment,
+  k8s.ReplicaSet,
+  k8s.StatefulSet,
+  k8s.DaemonSet,
+  k8s.ReplicationController,
+  k8s.Job,
+  k8s.PersistentVolume,
+  k8s.PersistentVolumeClaim,
+];
+const definitionKind = defineKind("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+
+/** Everything that a drain depends on, as a full dump would hold it. It needs only `get` and `list`. */
+export async function readLiveWorkloads(api: LiveApi, namespace?: string): Promise<LiveWorkloads> {
+  const scope: CachePolicy = { namespace, trim: asWorkload };
+  const refused: string[] = [];
+  const ifAllowed = (what: string, read: Promise<KubeObject[]>): Promise<KubeObject[]> =>
+    read.catch((error) => {
+      if (!failedWith(error, 403, 404)) throw error;
+      if (failedWith(error, 403)) refused.push(what);
+      return [];
+    });
+  const lists = await Promise.all([
+    ...essential.map((kind) => api.list(kind, scope)),
+    ...supporting.map((kind) => ifAllowed(kind.kind, api.list(kind, scope))),
+  ]);
+  const objects = lists.flat();
+
+  // Whether a budget can count a custom owner's replicas depends on the scale subresource in its CRD.
+  const definitionOf = async (kind: Kind): Promise<KubeObject[]> => {
+    const found = await api.get(definitionKind, undefined, `${(await api.resolve(kind)).plural}.${kind.group}`);
+    return found ? [found] : [];
+  };
+  const owners = objects.flatMap((object) => (kindOf(object) === k8s.Pod ? (controllerOf(object) ?? []) : []));
+  const custom = new Map(owners.map((owner) => [kindOf(owner), owner.apiVersion]));
+  const more = [...custom]
+    .filter(([kind]) => kind.group.includes("."))
+    .map(([kind, apiVersion]) => ({ ...kind, apiVersion }))
+    .flatMap((kind) => [
+      ifAllowed(kind.kind, api.list(kind, scope)),
+      ifAllowed(definitionKind.kind, definitionOf(kind)),
+    ]);
+  return {
+    objects: objects.concat(...(await Promise.all(more))),
+    findings: refused.length > 0 ? [kindsUnread(refused)] : [],
+  };
+}
+
+const kindsUnread = (kinds: string[]): Finding => ({
+  severity: "unknown",
+  code: "WorkloadKindsUnread",
+  message: `Drains depend on objects that could not be read: ${[...new Set(kinds)].sort().join(", ")}.`,
+  fix: "Allow `get` and `list` on them.",
+  objects: [],
+});
+
+/** A workload cluster's objects, through its kubeconfig Secret. Where that fails, none, and a warning. */
+export async function readThroughSecret(
+  management: LiveApi,
+  namespace: string,
+  cluster: string,
+): Promise<LiveWorkloads> {
+  const [name, objects] = [`${cluster}-kubeconfig`, [`Cluster/${namespace}/${cluster}`]];
+  let api: LiveApi | undefined;
+  try {
+    const kubeconfig = (await management.get(k8s.Secret, namespace, name))?.data?.value;
+    if (!kubeconfig) throw new Error(`Secret ${namespace}/${name} does not exist`);
+    api = new LiveApi(untrustedEndpoint(Buffer.from(kubeconfig, "base64").toString(), `Secret ${namespace}/${name}`));
+    const read = await readLiveWorkloads(api);
+    return { ...read, findings: read.findings.map((finding) => ({ ...finding, objects })) };
+  } catch (error) {
+    const message = `The workloads of ${namespace}/${cluster} could not be read, so only its machines are judged: ${messageOf(error)}`;
+    const fix = `Allow \`get\` on Secret ${namespace}/${name} and reach its API server from here, or pass a dump with --workloads.`;
+    return { objects: [], findings: [{ severity: "warning", code: "WorkloadsUnread", message, fix, objects }] };
+  } finally {
+    api?.close();
+  }
+}
