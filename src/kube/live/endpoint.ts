@@ -21,6 +21,7 @@ export interface Endpoint {
   fingerprint?: string;
   /** The context's namespace, or the pod's own. */
   namespace?: string;
+  inCluster?: boolean;
   /** Read anew on each call, since credentials rotate. `rejected` says that the last ones got a 401. */
   credentials(rejected?: boolean): Promise<Credentials>;
 }
@@ -40,6 +41,7 @@ export async function inClusterEndpoint(): Promise<Endpoint | undefined> {
   return {
     server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
     namespace: namespace.trim(),
+    inCluster: true,
     credentials: async () => ({ ca: await read("ca.crt"), headers: bearer(await read("token")) }),
   };
 }
