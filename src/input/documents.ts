@@ -45,44 +45,49 @@ function* flattened(document: Document): Generator<Document> {
   for (const item of items) yield* flattened({ ...document, value: typedBy(value, item) });
 }
 
+/** Parses a span, less the items in `hole`, once it is known to fit. */
+function parseSpan({ path, bytes }: Source, span: Span, json: boolean, hole: Span[] = []): unknown {
+  const where = `${path}:${span.line}`;
+  const [holeStart, holeEnd] = [hole[0]?.start ?? span.end, hole.at(-1)?.end ?? span.end];
+  const size = span.end - span.start - (holeEnd - holeStart);
+  const values = hole.reduce((left, item) => left - (item.values ?? 0), span.values ?? 0);
+  const [format, most] = json ? ["JSON", limits.jsonDocumentBytes] : ["YAML", limits.yamlDocumentBytes];
+  if (size > most) throw new LimitError(where, `a ${format} document is larger than ${megabytes(most)}`);
+  if (values > limits.jsonDocumentValues) {
+    throw new LimitError(where, `a JSON document has more than ${limits.jsonDocumentValues} values`);
+  }
+  checkMemory(path, json ? 3 * size + 64 * values : 40 * size);
+  const text = bytes.toString("utf8", span.start, holeStart) + bytes.toString("utf8", holeEnd, span.end);
+  return (json ? parseJson : parseYaml)(text, path, span.line);
+}
+
+/** An anchor may be used outside its own item, and then the List has to be parsed whole. */
+const hasAnchor = ({ bytes }: Source, { start, end }: Span): boolean =>
+  end - start <= limits.yamlDocumentBytes && /[\s[{,]&[\w-]/.test(bytes.toString("latin1", start, end));
+
 function* documentsAt(source: Source, span: DocumentSpan, json: boolean): Generator<Document> {
-  const { path, bytes } = source;
-  const [format, most, parse] = json
-    ? ["JSON", limits.jsonDocumentBytes, parseJson]
-    : ["YAML", limits.yamlDocumentBytes, parseYaml];
-  const textAt = ({ start, end, line }: Span): string => {
-    if (end - start > most)
-      throw new LimitError(`${path}:${line}`, `a ${format} document is larger than ${megabytes(most)}`);
-    return bytes.toString("utf8", start, end);
-  };
-  const [first, last] = [span.items[0], span.items.at(-1)];
-  // An anchor may be used outside its own item, and then the List has to be parsed whole.
-  const hasAnchor = (): boolean => !json && span.end - span.start <= most && /[\s[{,]&[\w-]/.test(textAt(span));
-  if (first && last && !hasAnchor()) {
-    const list = parse(textAt({ ...span, end: first.start }) + textAt({ ...span, start: last.end }), path, span.line);
+  if (span.items.length > 0 && (json || !hasAnchor(source, span))) {
+    const list = parseSpan(source, span, json, span.items);
     // kubectl writes a List's kind after its items.
     if (isObject(list) && list.apiVersion === "v1" && list.kind === undefined) {
-      throw new InputError(`${path}:${span.line}: this list has no kind, as if the file were cut short`);
+      throw new InputError(`${source.path}:${span.line}: this list has no kind, as if the file were cut short`);
     }
     if (isList(list)) {
       for (const item of span.items) {
-        const parsed = parse(textAt(item), path, item.line);
+        const parsed = parseSpan(source, item, json);
         yield* flattened({ value: typedBy(list, json ? parsed : (parsed as unknown[])[0]), source, line: item.line });
       }
       return;
     }
   }
-  yield* flattened({ value: parse(textAt(span), path, span.line), source, line: span.line });
+  yield* flattened({ value: parseSpan(source, span, json), source, line: span.line });
 }
 
 /** The documents of a YAML or JSON file, one at a time. A List gives its items, and an empty document nothing. */
 export function* documentsOf(source: Source): Generator<Document> {
   const json = splitJson(source.bytes, source.path);
   for (const span of json ?? splitYaml(source.bytes, source.path)) {
-    for (const document of documentsAt(source, span, json !== undefined)) {
-      checkMemory(source.path);
-      yield document;
-    }
+    yield* documentsAt(source, span, json !== undefined);
   }
 }
 

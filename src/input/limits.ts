@@ -8,7 +8,7 @@ export const limits = {
   /** One file that has to be handled as a single text, such as UTF-16 or a file whose comments are kept. */
   textBytes: 250_000_000,
   files: 100_000,
-  documents: 2_000_000,
+  documents: 1_000_000,
   /** A List's items count as documents of their own. The API server takes no object over 3 MB. */
   yamlDocumentBytes: 8_000_000,
   yamlDocumentValues: 1_000_000,
@@ -29,9 +29,9 @@ export class LimitError extends InputError {
 }
 
 /** Refuses with advice while that is still possible: running out of heap aborts the process. */
-export function checkMemory(where: string): void {
+export function checkMemory(where: string, needed: number): void {
   const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics();
-  if (used < limit * 0.75) return;
+  if (used + needed < limit * 0.8) return;
   const doubled = Math.ceil(limit / 2 ** 30) * 2048;
   throw new LimitError(
     where,

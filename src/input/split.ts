@@ -7,6 +7,8 @@ export interface Span {
   start: number;
   end: number;
   line: number;
+  /** About how many it holds. Counted only for JSON, whose parser cannot be stopped halfway. */
+  values?: number;
 }
 
 export interface DocumentSpan extends Span {
@@ -47,23 +49,19 @@ export function splitJson(bytes: Buffer, path: string): DocumentSpan[] | undefin
         inItems = byte === openBracket && bytes.toString("latin1", lastString, lastString + 7) === '"items"';
       else if (depth === 1 || (depth === 3 && inItems)) {
         checkCount(++spans, path);
-        values = 0;
-        item = { start: at, end: at, line };
+        item = { start: at, end: at, line, values };
         if (depth === 3) document.items.push(item);
         else document = { ...item, items: [] };
       }
     } else if (depth === 0) {
       if (!isBlank(byte)) return undefined;
     } else if (byte === closeBrace || byte === closeBracket) {
-      if (values > limits.jsonDocumentValues) {
-        throw new LimitError(
-          `${path}:${item.line}`,
-          `a JSON document has more than ${limits.jsonDocumentValues} values`,
-        );
-      }
       depth--;
-      if (depth === 2 && inItems) item.end = at + 1;
-      else if (depth === 0) documents.push({ ...document, end: at + 1 });
+      const closed = depth === 0 ? document : depth === 2 && inItems ? item : undefined;
+      if (!closed) continue;
+      closed.end = at + 1;
+      closed.values = values - (closed.values ?? 0);
+      if (depth === 0) documents.push(document);
     } else if (byte === comma) {
       values++;
     } else if (byte === hash || byte === apostrophe) {
