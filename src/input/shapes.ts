@@ -1,5 +1,5 @@
 import { InputError } from "../api/errors.ts";
-import { isObject } from "../api/json.ts";
+import { isObject, type JsonObject } from "../api/json.ts";
 import { k8s } from "../api/kubernetes.ts";
 import { type Kind, type KubeObject, kindOf } from "../api/object.ts";
 
@@ -69,11 +69,27 @@ const mapOf = (shape: Shape): Shape => fields({}, shape);
 const only = (known: Record<string, Shape>): Shape =>
   fields(known, () => ` is not a known field; the fields are ${Object.keys(known).join(", ")}`);
 
+/** A shape with a rule across its fields. */
+const ruled =
+  (shape: Shape, rule: (value: JsonObject) => string | undefined): Shape =>
+  (value) =>
+    shape(value) ?? rule(value as JsonObject);
+
 const anyFields = fields({});
 const labels = mapOf(text);
 const quantities = mapOf(quantity);
 const requirements = (...more: string[]): Shape =>
-  listOf(only({ key: text, operator: oneOf("In", "NotIn", "Exists", "DoesNotExist", ...more), values: listOf(text) }));
+  listOf(
+    ruled(
+      only({ key: text, operator: oneOf("In", "NotIn", "Exists", "DoesNotExist", ...more), values: listOf(text) }),
+      ({ key, operator, values = [] }) => {
+        if (!key || !operator) return " needs a key and an operator";
+        const takesValues = !String(operator).includes("Exist");
+        if (takesValues === (values as string[]).length > 0) return undefined;
+        return `.values must ${takesValues ? "not " : ""}be empty with the operator ${operator}`;
+      },
+    ),
+  );
 const selector = only({ matchLabels: labels, matchExpressions: requirements() });
 const nodeSelector = fields({
   nodeSelectorTerms: listOf(fields({ matchExpressions: requirements("Gt", "Lt"), matchFields: requirements() })),
@@ -151,12 +167,18 @@ const workloadShapes = new Map<Kind, Shape>([
   [
     k8s.PodDisruptionBudget,
     object(
-      only({
-        minAvailable: countOrPercent,
-        maxUnavailable: countOrPercent,
-        selector,
-        unhealthyPodEvictionPolicy: oneOf("IfHealthyBudget", "AlwaysAllow"),
-      }),
+      ruled(
+        only({
+          minAvailable: countOrPercent,
+          maxUnavailable: countOrPercent,
+          selector,
+          unhealthyPodEvictionPolicy: oneOf("IfHealthyBudget", "AlwaysAllow"),
+        }),
+        ({ minAvailable, maxUnavailable }) =>
+          minAvailable === undefined || maxUnavailable === undefined
+            ? undefined
+            : " cannot have both minAvailable and maxUnavailable",
+      ),
     ),
   ],
   [k8s.PersistentVolume, object(fields({ nodeAffinity: fields({ required: nodeSelector }) }))],

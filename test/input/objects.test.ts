@@ -59,6 +59,8 @@ test.each([
   [pod("a, labels: {version: 1.10}"), "Pod/default/a: metadata.labels.version must be a string"],
   [pod("a", "{containers: [{resources: {requests: {cpu: lots}}}]}"), "containers[0].resources.requests.cpu must be"],
   [budget("{minAvaliable: 1}"), "spec.minAvaliable is not a known field"],
+  [budget("{minAvailable: 0, maxUnavailable: 1}"), "spec cannot have both"],
+  [budget("{selector: {matchExpressions: [{key: a, operator: In}]}}"), "values must not be empty"],
   [budget("{selector: {app: web}}"), "spec.selector.app is not a known field"],
   [budget(`\n  minAvailable: \${LEAST}`), `\${LEAST} has not been substituted`],
   [`${pod("a")}  broken: [`, "a.yaml:5: not valid YAML"],

@@ -31,19 +31,20 @@ const definitionKind = defineKind("apiextensions.k8s.io/v1", "CustomResourceDefi
 export async function readLiveWorkloads(api: LiveApi, namespace?: string): Promise<LiveWorkloads> {
   const scope: CachePolicy = { namespace, trim: asWorkload };
   const refused: string[] = [];
-  const ifAllowed = (what: string, read: Promise<KubeObject[]>): Promise<KubeObject[]> =>
+  const ifAllowed = (read: Promise<KubeObject[]>, missed?: Kind): Promise<KubeObject[]> =>
     read.catch((error) => {
       if (!failedWith(error, 403, 404)) throw error;
-      if (failedWith(error, 403)) refused.push(what);
+      if (missed) refused.push(missed.kind);
       return [];
     });
   const lists = await Promise.all([
     ...essential.map((kind) => api.list(kind, scope)),
-    ...supporting.map((kind) => ifAllowed(kind.kind, api.list(kind, scope))),
+    ...supporting.map((kind) => ifAllowed(api.list(kind, scope), kind)),
   ]);
   const objects = lists.flat();
 
   // Whether a budget can count a custom owner's replicas depends on the scale subresource in its CRD.
+  // Without the right to read these, the budget's own status has to do.
   const definitionOf = async (kind: Kind): Promise<KubeObject[]> => {
     const found = await api.get(definitionKind, undefined, `${(await api.resolve(kind)).plural}.${kind.group}`);
     return found ? [found] : [];
@@ -53,10 +54,7 @@ export async function readLiveWorkloads(api: LiveApi, namespace?: string): Promi
   const more = [...custom]
     .filter(([kind]) => kind.group.includes("."))
     .map(([kind, apiVersion]) => ({ ...kind, apiVersion }))
-    .flatMap((kind) => [
-      ifAllowed(kind.kind, api.list(kind, scope)),
-      ifAllowed(definitionKind.kind, definitionOf(kind)),
-    ]);
+    .flatMap((kind) => [api.list(kind, scope), definitionOf(kind)].map((read) => ifAllowed(read)));
   return {
     objects: objects.concat(...(await Promise.all(more))),
     findings: refused.length > 0 ? [kindsUnread(refused)] : [],
@@ -66,7 +64,7 @@ export async function readLiveWorkloads(api: LiveApi, namespace?: string): Promi
 const kindsUnread = (kinds: string[]): Finding => ({
   severity: "unknown",
   code: "WorkloadKindsUnread",
-  message: `Drains depend on objects that could not be read: ${[...new Set(kinds)].sort().join(", ")}.`,
+  message: `Drains depend on objects that could not be read: ${kinds.sort().join(", ")}.`,
   fix: "Allow `get` and `list` on them.",
   objects: [],
 });
