@@ -8,6 +8,7 @@ import { vi } from "vitest";
 import { installDefinitions } from "../../src/kube/live/definitions.ts";
 import { kubeconfigFor } from "../../src/sandbox/components.ts";
 import { ControlPlane } from "../../src/sandbox/control-plane.ts";
+import { startRollwright } from "./cli.ts";
 import { program } from "./needs.ts";
 
 /** Retries until `check` stops throwing, and gives its result. */
@@ -65,6 +66,35 @@ export async function startApiServer({
   };
 }
 
+/** A long-running command, such as `run`. */
+export function startDaemon(args: string[]) {
+  const child = startRollwright(args, { KUBEBUILDER_ASSETS: dirname(program("kube-apiserver")!) });
+  const exited = once(child, "exit").then(([code]) => code);
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
+  const kill = () => child.kill("SIGKILL");
+  process.once("exit", kill);
+  exited.then(() => process.off("exit", kill));
+  return {
+    child,
+    exited,
+    output: () => output,
+    /** Waits until it has printed this. */
+    async says(words: string) {
+      await eventually(() => {
+        if (!output.includes(words) && child.exitCode === null) throw new Error(`no "${words}" in:\n${output}`);
+      });
+      if (!output.includes(words)) throw new Error(`it exited before saying "${words}":\n${output}`);
+    },
+    /** Gives its exit code. */
+    stop(signal: NodeJS.Signals = "SIGTERM") {
+      child.kill(signal);
+      return exited;
+    },
+  };
+}
+
+export type Daemon = ReturnType<typeof startDaemon>;
 export type ApiServer = Awaited<ReturnType<typeof startApiServer>>;
 
 /** The requests so far, each with `verb`, `user`, `userAgent`, `objectRef` and `responseStatus`. */

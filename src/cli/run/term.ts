@@ -17,6 +17,7 @@ import type { Endpoint } from "../../kube/live/endpoint.ts";
 import { eventRecorder } from "../../kube/live/events.ts";
 import type { Log } from "../../kube/live/log.ts";
 import { managementPolicy } from "../../kube/live/policies.ts";
+import type { TransportOptions } from "../../kube/live/transport.ts";
 import { aborted, pause } from "../../kube/live/waiting.ts";
 import { Workloads } from "../../kube/live/workloads.ts";
 import { Manager } from "../../kube/manager.ts";
@@ -49,14 +50,24 @@ const random = (length: number): string => Array.from({ length }, () => alphabet
 
 /** Runs the controllers for one term as leader. Every way out of the process asks the term first. */
 export async function runTerm(term: Term, options: TermOptions): Promise<void> {
+  const api = new LiveApi(options.endpoint, guarded(term, options, "management"));
+  try {
+    await Promise.race([keepInstalled(api, term, options), aborted(term.signal)]);
+    if (!term.signal.aborted) await runControllers(api, term, options);
+  } finally {
+    api.close();
+  }
+}
+
+const guarded = (term: Term, { metrics }: TermOptions, target: string): TransportOptions => ({
+  beforeWrite: term.check,
+  onResponse: (method, code) => metrics?.requests.inc({ target, method, code }),
+});
+
+async function runControllers(api: LiveApi, term: Term, options: TermOptions): Promise<void> {
   const { log, metrics, watchFilter } = options;
-  const guarded = (target: string) => ({
-    beforeWrite: term.check,
-    onResponse: (method: string, code: number) => metrics?.requests.inc({ target, method, code }),
-  });
-  const api = new LiveApi(options.endpoint, guarded("management"));
   const cache = new Cache(api, managementPolicy(options.namespace));
-  const workloads = new Workloads(cache, { log, ...guarded("workload") });
+  const workloads = new Workloads(cache, { log, ...guarded(term, options, "workload") });
   const hooks = new HookClient(options.extensions);
   const manager = new Manager({
     cache,
@@ -69,7 +80,6 @@ export async function runTerm(term: Term, options: TermOptions): Promise<void> {
     },
   });
   try {
-    await Promise.race([keepInstalled(api, term, options), aborted(term.signal)]);
     const ports = portsOf(term, { api, workloads, hooks }, options);
     for (const controller of [...allControllers(ports), extensionConfigController(hooks)]) {
       manager.add(watchFilter ? confinedTo(watchFilter, controller) : controller);
@@ -82,7 +92,6 @@ export async function runTerm(term: Term, options: TermOptions): Promise<void> {
     await Promise.race([manager.stop(), delay(gracePeriod, undefined, { ref: false })]);
     workloads.close();
     cache.stop();
-    api.close();
     await hooks.close();
   }
 }
