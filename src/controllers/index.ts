@@ -1,4 +1,5 @@
 import type { Controller } from "../kube/manager.ts";
+import { bootstrapControllers } from "./bootstrap/index.ts";
 import { clusterController, connectionController } from "./cluster/cluster.ts";
 import { machineController } from "./machine/machine.ts";
 import { updateController } from "./machine/update.ts";
@@ -18,4 +19,5 @@ export const allControllers = (ports: Ports): Controller[] => [
   machineController(ports),
   withdrawalController(ports),
   updateController(ports),
+  ...bootstrapControllers(ports),
 ];

@@ -57,10 +57,29 @@ export class VirtualClock implements Clock {
     return work;
   }
 
-  /** Runs until only background timers are left, or `until` has come, or `stop` says so. True if it came to rest. */
+  /** Runs until no deadline is left before `until`, or until `stop` says so. True if only background timers remain. */
   async settle(until = Number.POSITIVE_INFINITY, stop?: () => boolean): Promise<boolean> {
-    await this.#run(until, () => this.#deadlines === 0 || stop?.() === true);
+    await this.#run(until, () => !this.#hasDeadlineBy(until) || stop?.() === true);
     return this.#deadlines === 0;
+  }
+
+  #hasDeadlineBy(time: number): boolean {
+    if (this.#deadlines === 0 || !Number.isFinite(time)) return this.#deadlines > 0;
+    const isDeadline = ({ callback, background }: Alarm): boolean => callback !== undefined && !background;
+    return this.#instants.findLast((due) => due <= time && this.#alarms.get(due)?.some(isDeadline)) !== undefined;
+  }
+
+  /** Moves to a later time without living through it: what was due meanwhile fires then. */
+  skipTo(time: number): void {
+    const overdue: Alarm[] = [];
+    for (let due = this.#instants.at(-1); due !== undefined && due <= time; due = this.#instants.at(-1)) {
+      for (const alarm of this.#alarms.get(due) ?? []) overdue.push(alarm);
+      this.#alarms.delete(due);
+      this.#instants.pop();
+    }
+    this.#now = time;
+    this.#alarms.set(time, overdue);
+    this.#instants.push(time);
   }
 
   /** Lets exactly this much time pass. */

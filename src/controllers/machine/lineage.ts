@@ -34,8 +34,8 @@ export function lineageOf(pass: Pass, machine: Machine): Lineage | undefined {
   const { kube, now } = pass;
   const { namespace } = machine.metadata;
   const setName = controllerNamed(machine, "MachineSet");
-  const set = setName && kube.select(kinds.MachineSet, namespace, setName, setFacts);
-  if (!set || !set.deployment) return undefined;
+  const set = setName ? kube.select(kinds.MachineSet, namespace, setName, setFacts) : undefined;
+  if (!set?.deployment) return undefined;
   const deployment = kube.select(kinds.MachineDeployment, namespace, set.deployment, deploymentFacts);
   if (!deployment) return undefined;
   const { after } = deployment.target;
