@@ -41,7 +41,7 @@ export function currentSchema(kind: KindName): OpenApi {
   const header = { apiVersion: { type: "string" }, kind: { type: "string" }, metadata: { type: "object" } };
   const empty = emptySpecs[kind];
   if (empty) parts.spec = { ...parts.spec, default: empty };
-  return { type: "object", required: ["spec"], properties: { ...header, ...parts } };
+  return { type: "object", ...(!empty && { required: ["spec"] }), properties: { ...header, ...parts } };
 }
 
 export const schemaAt = (schema: OpenApi | undefined, path: readonly (string | number)[]): OpenApi | undefined =>

@@ -8,7 +8,7 @@ import { emptySpecs, schemaOf } from "./schemas/index.ts";
 import { withoutNulls } from "./schemas/tidy.ts";
 import type { KindName } from "./types.ts";
 import { unknownFieldsIn } from "./unknown-fields.ts";
-import { faultsIn, withVariableHint } from "./validate.ts";
+import { faultsIn, variableHint } from "./validate.ts";
 import { isCurrent, ourKind } from "./versions.ts";
 
 const mostShown = 5;
@@ -19,8 +19,15 @@ function refuse(problems: Problem[]): never {
   throw new InputError([...lines.slice(0, mostShown), ...more].join("\n  "));
 }
 
-/** An object of ours in v1beta2, with its v1beta1 fields that had to go. Throws an InputError that names the field. */
-export function checkedUpgrade(kind: KindName, written: KubeObject): Pick<Upgraded, "object" | "dropped"> {
+/**
+ * An object of ours in v1beta2, with its v1beta1 fields that had to go. Throws an InputError that names
+ * the field. In a `template`, a field that holds a variable is taken on trust.
+ */
+export function checkedUpgrade(
+  kind: KindName,
+  written: KubeObject,
+  template = false,
+): Pick<Upgraded, "object" | "dropped"> {
   if (!isObject(written.metadata)) refuse([{ path: ["metadata"], message: "is required" }]);
   const current = isCurrent(kind, written.apiVersion);
   const {
@@ -30,13 +37,15 @@ export function checkedUpgrade(kind: KindName, written: KubeObject): Pick<Upgrad
   } = current ? { object: written, problems: [], dropped: [] } : upgrade(kind, written);
   const object = withoutNulls(schemaOf(kind), current ? written : withResidueRestored(upgraded)) as KubeObject;
   // Our own rules do not bind stored objects, so they cannot bind a file that describes one.
-  const faults = faultsIn(kind, { ...object, spec: object.spec ?? emptySpecs[kind] }).filter(({ ours }) => !ours);
+  const faults = faultsIn(kind, { ...object, spec: object.spec ?? emptySpecs[kind] }).filter(
+    ({ ours, variable }) => !ours && !(template && variable),
+  );
   if (problems.length + faults.length === 0) return { object, dropped };
   // A misspelt field also shows as a missing one, and the misspelling is the better thing to hear.
   const unknown = unknownFieldsIn(kind, written);
   if (unknown.length > 0) refuse(unknown);
   if (problems.length > 0)
-    refuse(problems.map(({ path, message }) => ({ path, message: withVariableHint(message, follow(written, path)) })));
+    refuse(problems.map(({ path, message }) => ({ path, message: variableHint(follow(written, path)) ?? message })));
   refuse(current ? faults : faults.map(({ path, message }) => ({ path: olderPath(kind, path), message })));
 }
 

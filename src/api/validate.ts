@@ -8,6 +8,8 @@ export interface Fault extends Problem {
   unknownField?: boolean;
   /** Only a rule of our own is broken. */
   ours?: boolean;
+  /** The field's name or value holds a template's variable. */
+  variable?: boolean;
 }
 
 const typeNames: Record<string, string> = {
@@ -32,7 +34,9 @@ function describe(issue: z.core.$ZodIssue, value: unknown): string {
     case "invalid_value":
       return `must be ${issue.values.length > 1 ? "one of " : ""}${issue.values.join(", ")}${typeof value === "boolean" ? " (put it in quotes)" : ""}`;
     case "too_small":
-      return issue.origin === "string" ? "must not be empty" : `must be at least ${issue.minimum}`;
+      return issue.origin === "string" || issue.origin === "array"
+        ? "must not be empty"
+        : `must be at least ${issue.minimum}`;
     case "too_big":
       if (issue.origin === "string") return `must be at most ${issue.maximum} characters long`;
       return issue.origin === "array" ? `must have at most ${issue.maximum} items` : `must be at most ${issue.maximum}`;
@@ -43,12 +47,10 @@ function describe(issue: z.core.$ZodIssue, value: unknown): string {
   }
 }
 
-/** Blames a template's variable, if that is why the value is wrong. */
-export function withVariableHint(message: string, value: unknown): string {
-  const name = typeof value === "string" ? /\$\{([A-Z_][A-Z0-9_]{0,99})[}:=]/.exec(value)?.[1] : undefined;
-  return name
-    ? `\${${name}} has not been substituted; render the template first, as \`clusterctl generate\` does`
-    : message;
+/** Blames a template's variable, if a wrong value has one. */
+export function variableHint(value: unknown): string | undefined {
+  const name = typeof value === "string" ? /\$\{ *([A-Z_][A-Z0-9_]{0,99}) *[-}:=/#%^,]/.exec(value)?.[1] : undefined;
+  return name && `\${${name}} has not been substituted; render the template first, as \`clusterctl generate\` does`;
 }
 
 /** A status was written by some controller, perhaps a newer one, so only a wrong type in it is a fault. */
@@ -66,7 +68,8 @@ export function faultsIn(kind: KindName, object: unknown): Fault[] {
     const ours = issue.code === "custom" && issue.params?.ours === true;
     if (issue.code !== "custom" && blamed.has(String(path))) continue;
     blamed.add(String(path));
-    faults.push({ path, message: withVariableHint(describe(issue, value), value), ours });
+    const hint = variableHint(value) ?? variableHint(path.at(-1));
+    faults.push({ path, message: hint ?? describe(issue, value), ours, variable: hint !== undefined });
   }
   return faults;
 }

@@ -22,8 +22,8 @@ export interface Context {
 
 /** How a value changes form. */
 export interface Codec {
-  /** Undefined when the value is not what `expected` says. */
-  up(value: unknown): unknown;
+  /** Undefined when the value is not what `expected` says, and null when it stood for "unset". */
+  up(value: unknown, holder: JsonObject): unknown;
   down(value: unknown, holder: JsonObject, context: Context): unknown;
   expected: string;
   oldSchema(current: OpenApi): OpenApi;
@@ -93,7 +93,7 @@ export const asSeconds: Codec = {
   down: (seconds) => durationOf(Number(seconds)),
   expected: 'a duration, such as "90s" or "10m"',
   oldSchema: () => ({ type: "string", pattern: durationPattern.source }),
-  loses: (value) => asSeconds.up(value) !== secondsIn(String(value)),
+  loses: (value) => asSeconds.up(value, {}) !== secondsIn(String(value)),
 };
 
 export const asGroup: Codec = {

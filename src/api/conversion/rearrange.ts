@@ -34,6 +34,10 @@ function copyOf(object: KubeObject): KubeObject {
   return { ...JSON.parse(JSON.stringify({ ...object, metadata: 0 })), metadata: object.metadata };
 }
 
+function tidied(kind: KindName, object: KubeObject): KubeObject {
+  return { ...(withoutBlanks(schemaOf(kind), { ...object, metadata: 0 }) as KubeObject), metadata: object.metadata };
+}
+
 export interface Upgraded {
   object: KubeObject;
   /** With v1beta1's paths. */
@@ -50,7 +54,7 @@ function moveUp(move: Move, holder: JsonObject, at: Path, { object, problems, dr
   const found = from && follow(holder, from);
   if (from && found !== undefined) {
     const path = [...at, ...from];
-    const value = found !== null && codec ? codec.up(found) : found;
+    const value = found !== null && codec ? codec.up(found, holder) : found;
     if (!staysPut(move) || (value ?? null) === null) remove(holder, from);
     if (value === undefined) problems.push({ path, message: `must be ${codec?.expected}` });
     else if (value !== null && to) put(holder, to, value);
@@ -70,13 +74,13 @@ function moveUp(move: Move, holder: JsonObject, at: Path, { object, problems, dr
 export function upgrade(kind: KindName, old: KubeObject): Upgraded {
   const result: Upgraded = { object: copyOf(old), problems: [], dropped: [] };
   for (const move of moves[kind]) eachIn(result.object, move.scope, (holder, at) => moveUp(move, holder, at, result));
-  const object = withoutBlanks(schemaOf(kind), { ...result.object, metadata: 0 }) as KubeObject;
+  const object = tidied(kind, result.object);
   if (equal(object.spec, emptySpecs[kind])) delete object.spec;
-  return { ...result, object: { ...object, apiVersion: kinds[kind].apiVersion, metadata: old.metadata } };
+  return { ...result, object: { ...object, apiVersion: kinds[kind].apiVersion } };
 }
 
 export function downgrade(kind: KindName, current: KubeObject, apiVersion: string, context: Context): KubeObject {
-  const object = { ...copyOf(current), apiVersion };
+  const object = { ...copyOf(tidied(kind, current)), apiVersion };
   for (const move of moves[kind].toReversed()) {
     const { from, to, codec, removed } = move;
     eachIn(object, move.scope, (holder) => {

@@ -92,6 +92,15 @@ const classWorker = [
 ];
 const variableMetadata = move("metadata", "deprecatedV1Beta1Metadata");
 
+/** v1beta1 required `layout`, so it is false beside a `diskLayout`. */
+const asLayout: Codec = {
+  up: (layout, { diskLayout }) =>
+    layout === false && Array.isArray(diskLayout) && diskLayout.length > 0 ? null : layout,
+  down: (layout) => layout,
+  expected: "true or false",
+  oldSchema: () => flag,
+};
+
 const asArguments = asNamedList("value");
 const kubeadmHeader = removedTexts("apiVersion", "kind");
 const kubeadmNode = [
@@ -102,6 +111,7 @@ const kubeadmNode = [
 const healthTimeout = "timeouts.controlPlaneComponentHealthCheckSeconds";
 const kubeadmConfig = [
   removed("useExperimentalRetryJoin", flag),
+  ...within("diskSetup.partitions.*", move("layout", "layout", asLayout)),
   ...within(
     "clusterConfiguration",
     kubeadmHeader,

@@ -1,6 +1,7 @@
 /** ClusterResourceSet and its binding. */
+
 import * as z from "zod/mini";
-import { flag, list, marked, struct, text, time } from "./fields.ts";
+import { filledList, flag, list, marked, struct, text, time } from "./fields.ts";
 import { labelSelector, selectsSomething } from "./labels.ts";
 import { ruled } from "./rules.ts";
 import { clusterName, observed, statusOf } from "./shared.ts";
@@ -9,7 +10,7 @@ const resource = { kind: z.lazy(() => z.enum(["Secret", "ConfigMap"])), name: te
 
 export const clusterResourceSetSpec = z.lazy(() =>
   struct(
-    { clusterSelector: ruled(labelSelector, selectsSomething), resources: list(struct(resource), 100) },
+    { clusterSelector: ruled(labelSelector, selectsSomething), resources: filledList(struct(resource), 100) },
     { strategy: marked(z.enum(["ApplyOnce", "Reconcile"]), { default: "ApplyOnce" }) },
   ),
 );

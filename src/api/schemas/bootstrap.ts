@@ -1,6 +1,7 @@
 /** KubeadmConfig and its template. */
+
 import * as z from "zod/mini";
-import { between, flag, int32, list, matching, options, struct, text } from "./fields.ts";
+import { between, filledList, flag, int32, list, matching, options, struct, text } from "./fields.ts";
 import { clusterConfiguration, initConfiguration, joinConfiguration } from "./kubeadm.ts";
 import { templateMetadata } from "./labels.ts";
 import { distinct, either, notBoth, type Rule, ruled } from "./rules.ts";
@@ -66,13 +67,7 @@ const diskSetup = z.lazy(() => {
     { label: text(512), partition: text(128), overwrite: flag, replaceFS: text(128), extraOpts: list(word, 100) },
   );
   return options({
-    partitions: list(
-      ruled(partition, either("layout", "diskLayout"), {
-        ...notBoth("layout", "diskLayout"),
-        holds: ({ layout, diskLayout }) => !layout || !diskLayout,
-      }),
-      100,
-    ),
+    partitions: list(ruled(partition, either("layout", "diskLayout"), notBoth("layout", "diskLayout")), 100),
     filesystems: list(filesystem, 100),
   });
 });
@@ -85,7 +80,7 @@ const settings = z.lazy(() => {
     joinConfiguration,
     files: ruled(list(ruled(file, notBoth("content", "contentFrom")), 200), distinct("path")),
     diskSetup,
-    mounts: z.lazy(() => list(list(text(512), 100), 100)),
+    mounts: z.lazy(() => list(filledList(text(512), 100), 100)),
     bootCommands: commands,
     preKubeadmCommands: commands,
     postKubeadmCommands: commands,

@@ -1,11 +1,11 @@
 import * as z from "zod/mini";
 import { controlPlaneSettings, deploymentSettings, machinePoolSettings } from "./cluster.ts";
-import { anyJson, flag, int64, keyedList, list, marked, options, struct, text, textMap } from "./fields.ts";
+import { anyJson, filledList, flag, int64, keyedList, list, marked, options, struct, text, textMap } from "./fields.ts";
 import { healthCheckFields, poolHealthCheckFields } from "./health-check.ts";
 import { templateMetadata } from "./labels.ts";
 import { gates } from "./machine.ts";
 import { controlPlaneRolloutFields, poolRolloutFields } from "./rollout.ts";
-import { distinct, notBoth, ruled } from "./rules.ts";
+import { distinct, notBoth, notEmpty, ruled } from "./rules.ts";
 import { groupVersion, kindName, kubernetesVersion, observed, statusOf, templateReference } from "./shared.ts";
 
 /** One level of a variable's schema. A CRD cannot recurse, so deeper levels are plain JSON. */
@@ -65,12 +65,15 @@ const patch = z.lazy(() => {
   const selector = struct({
     apiVersion: groupVersion,
     kind: kindName,
-    matchResources: options({
-      controlPlane: flag,
-      infrastructureCluster: flag,
-      machineDeploymentClass: classes,
-      machinePoolClass: classes,
-    }),
+    matchResources: ruled(
+      options({
+        controlPlane: flag,
+        infrastructureCluster: flag,
+        machineDeploymentClass: classes,
+        machinePoolClass: classes,
+      }),
+      notEmpty,
+    ),
   });
   const operation = struct(
     { op: z.enum(["add", "replace", "remove"]), path: text(512) },
@@ -85,7 +88,7 @@ const patch = z.lazy(() => {
       description: text(1024),
       enabledIf: text(256),
       definitions: list(
-        struct({ selector, jsonPatches: list(ruled(operation, notBoth("value", "valueFrom")), 100) }),
+        struct({ selector, jsonPatches: filledList(ruled(operation, notBoth("value", "valueFrom")), 100) }),
         100,
       ),
       external: options({

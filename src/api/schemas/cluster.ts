@@ -23,10 +23,10 @@ import {
   contractReference,
   failure,
   kubernetesVersion,
-  labelValue,
   namespaceName,
   observed,
   replicaCounts,
+  shortName,
   statusOf,
   subdomain,
   version,
@@ -58,7 +58,7 @@ const topology = z.lazy(() => {
   const variables = keyedList(struct({ name: text(256), value: anyJson }), 1000, "name");
   const member = { replicas: count, variables: options({ overrides: variables }) };
   const worker = {
-    name: labelValue,
+    name: shortName,
     class: text(256),
   };
   return struct(

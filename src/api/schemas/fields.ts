@@ -49,6 +49,9 @@ export const anyJson = marked(z.unknown(), { "x-kubernetes-preserve-unknown-fiel
 export const list = <S extends Schema>(item: S, max?: number) =>
   max === undefined ? z.array(item) : z.array(item).check(z.maxLength(max));
 
+/** A list that would make no sense empty. */
+export const filledList = <S extends Schema>(item: S, max: number) => list(item, max).check(z.minLength(1));
+
 /** A list that server-side apply merges by these keys, which no two items may share. */
 export const keyedList = <S extends Schema>(item: S, max: number, ...keys: string[]) =>
   marked(list(item, max), { "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": keys }).check((context) => {

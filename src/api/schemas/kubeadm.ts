@@ -1,9 +1,11 @@
 /** The three kubeadm documents inside a KubeadmConfig. */
+
 import * as z from "zod/mini";
 import {
   anyText,
   atomic,
   between,
+  filledList,
   flag,
   intOrText,
   keyedList,
@@ -17,7 +19,7 @@ import {
   textMap,
   time,
 } from "./fields.ts";
-import { distinct, notBoth, ruled } from "./rules.ts";
+import { distinct, either, notBoth, ruled } from "./rules.ts";
 
 const line = text(512);
 
@@ -27,6 +29,10 @@ const extraArgs = z.lazy(() =>
 
 const extraEnvs = z.lazy(() => {
   const keySelector = atomic(struct({ key: anyText }, { name: marked(anyText, { default: "" }), optional: flag }));
+  const divisor = ruled(intOrText, {
+    message: "must be a quantity, such as 1m or 1Mi",
+    holds: (value) => /^\d+([KMGTPE]i|[mkMGTPE])?$/.test(String(value)),
+  });
   const valueFrom = options({
     configMapKeyRef: keySelector,
     secretKeyRef: keySelector,
@@ -34,7 +40,7 @@ const extraEnvs = z.lazy(() => {
     fileKeyRef: atomic(
       struct({ key: anyText, path: anyText, volumeName: anyText }, { optional: marked(flag, { default: false }) }),
     ),
-    resourceFieldRef: atomic(struct({ resource: anyText }, { containerName: anyText, divisor: intOrText })),
+    resourceFieldRef: atomic(struct({ resource: anyText }, { containerName: anyText, divisor })),
   });
   return list(struct({ name: anyText }, { value: anyText, valueFrom }), 100);
 });
@@ -48,7 +54,7 @@ export const clusterConfiguration = z.lazy(() => {
     etcd: ruled(
       options({
         local: options({ ...image, dataDir: line, extraArgs, extraEnvs, serverCertSANs: names, peerCertSANs: names }),
-        external: struct({ endpoints: list(line, 50), caFile: line, certFile: line, keyFile: line }),
+        external: struct({ endpoints: filledList(line, 50), caFile: line, certFile: line, keyFile: line }),
       }),
       {
         ...notBoth("local", "external"),
@@ -130,6 +136,7 @@ const discoveryKubeconfig = z.lazy(() => {
     {
       user: ruled(
         options({ authProvider: struct({ name: text(256) }, { config: textMap }), exec }),
+        either("authProvider", "exec"),
         notBoth("authProvider", "exec"),
       ),
     },

@@ -1,8 +1,9 @@
 import * as z from "zod/mini";
+import { equal } from "../json.ts";
 import { taints as ownTaints } from "../keys.ts";
 import { anyText, flag, int32, int64, keyedList, list, options, seconds, struct, text, time } from "./fields.ts";
 import { labelSelector } from "./labels.ts";
-import { either, ruled } from "./rules.ts";
+import { either, notEmpty, type Rule, ruled } from "./rules.ts";
 import {
   clusterName,
   contractReference,
@@ -133,6 +134,12 @@ export const machineStatus = z.lazy(() =>
   ),
 );
 
+const selectors = <S extends z.core.$ZodShape>(fields: S) =>
+  ruled(list(ruled(options(fields), notEmpty as Rule<unknown>), 32), {
+    message: "may have each entry only once",
+    holds: (entries) => entries.every((entry, index) => entries.findIndex((other) => equal(entry, other)) === index),
+  });
+
 export const machineDrainRuleSpec = z.lazy(() =>
   struct(
     {
@@ -144,8 +151,8 @@ export const machineDrainRuleSpec = z.lazy(() =>
       }),
     },
     {
-      machines: list(options({ selector: labelSelector, clusterSelector: labelSelector }), 32),
-      pods: list(options({ selector: labelSelector, namespaceSelector: labelSelector }), 32),
+      machines: selectors({ selector: labelSelector, clusterSelector: labelSelector }),
+      pods: selectors({ selector: labelSelector, namespaceSelector: labelSelector }),
     },
   ),
 );

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { anyJson, anyText, flag, int64, list, struct, time } from "./fields.ts";
 import { labelFields } from "./labels.ts";
-import { namespaceName, subdomain } from "./shared.ts";
+import { namespaceName, shortName, subdomain } from "./shared.ts";
 
 const bookkeeping = {
   generateName: anyText,
@@ -24,13 +24,11 @@ const bookkeeping = {
   managedFields: anyJson,
 };
 
-const nameOfLabel = subdomain.check(z.maxLength(63));
-
 /** The names of these kinds go into labels, which hold less. */
 const namedInLabels = ["Cluster", "MachineDeployment", "ExtensionConfig"];
 
 export const metadataOf = (kind: string) =>
   struct(
-    { name: namedInLabels.includes(kind) ? nameOfLabel : subdomain },
+    { name: namedInLabels.includes(kind) ? shortName : subdomain },
     { namespace: namespaceName, ...labelFields, ...bookkeeping },
   );

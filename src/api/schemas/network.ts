@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import * as z from "zod/mini";
-import { between, list, options, struct, text } from "./fields.ts";
+import { between, filledList, options, struct, text } from "./fields.ts";
 import { ruled } from "./rules.ts";
 
 export const port = between(1, 65535);
@@ -14,7 +14,7 @@ function isCidr(cidr: string): boolean {
 
 export const clusterNetwork = z.lazy(() => {
   const block = ruled(text(43), { message: "must be a CIDR block, such as 10.0.0.0/16", holds: isCidr });
-  const cidrBlocks = ruled(list(block, 100), {
+  const cidrBlocks = ruled(filledList(block, 100), {
     message: "may have at most one IPv4 block and one IPv6 block",
     holds: (blocks) => new Set(blocks.map(familyOf)).size === blocks.length,
     cel: "size(self) < 2 || (size(self) == 2 && self[0].contains(':') != self[1].contains(':'))",

@@ -38,6 +38,8 @@ export const either = <Name extends string>(a: Name, b: Name): Rule<Fields<Name>
   cel: `has(self.${a}) || has(self.${b})`,
 });
 
+export const notEmpty: Rule<object> = { message: "must not be empty", holds: (value) => Object.keys(value).length > 0 };
+
 export const distinct = <Name extends string>(key: Name): Rule<readonly Fields<Name>[]> => ({
   message: `may have each ${key} only once`,
   holds: (items) => new Set(items.map((item) => item[key])).size === items.length,

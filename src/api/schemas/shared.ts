@@ -23,6 +23,8 @@ export const subdomain = matching(
   subdomainPattern,
   'lower-case letters, digits, "-" and ".", starting and ending with a letter or digit',
 );
+/** A name that also has to fit in a label. */
+export const shortName = subdomain.check(z.maxLength(63));
 export const kindName = matching(63, /^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$/, "the name of a kind");
 export const groupVersion = matching(
   317,
@@ -48,9 +50,10 @@ export const kubernetesVersion = matching(
   "a version with three numbers, such as v1.34.1",
 );
 
-export const countOrPercent = ruled(intOrText, {
+export const countOrPercent = ruled(marked(intOrText, { maxLength: 10 }), {
   message: 'must be a whole number of at least 0, or a percentage such as "25%"',
   holds: (value) => (typeof value === "number" ? value >= 0 : /^[0-9]{1,9}%$/.test(value)),
+  cel: "type(self) == int ? self >= 0 : self.matches('^[0-9]{1,9}%$')",
 });
 
 export const contractReference = struct({ apiGroup: subdomain, kind: kindName, name: subdomain });

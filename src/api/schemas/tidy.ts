@@ -1,6 +1,6 @@
 /** Removes what a schema says is as good as absent. Unknown fields and wrong types stay, for validation to find. */
 import * as z from "zod/mini";
-import { isObject, type JsonObject } from "../json.ts";
+import { equal, isObject, type JsonObject } from "../json.ts";
 
 type Schema = z.core.$ZodTypes;
 
@@ -38,7 +38,11 @@ function isMeaningless(field: z.core.$ZodType, value: unknown): boolean {
     const fits = value === 0 ? type === "number" : type === "string" || type === "enum";
     return fits && !z.safeParse(field, value).success;
   }
-  if (typeof value !== "object" || Object.keys(value ?? {}).length > 0) return false;
+  if (typeof value !== "object" || value === null) return false;
+  const children = Object.values(value);
+  // Such as `pods: { cidrBlocks: [] }`.
+  if (children.length > 0)
+    return isObject(value) && children.every((child) => equal(child, [])) && !z.safeParse(field, value).success;
   const schema = unwrapped(field);
   return schema._zod.def.type !== "unknown" && !z.globalRegistry.get(schema)?.keepEmpty;
 }
