@@ -74,9 +74,9 @@ export function drainBehavior(pod: Pod, context: DrainContext): DrainBehavior {
   const daemonSet = daemonSetOf(pod);
   if (daemonSet && !isFinished(pod) && context.daemonSetExists(namespace, daemonSet)) return skip;
   if (isMirror(pod)) return skip;
-  const asked = labels?.[drainLabel]?.toLowerCase();
+  const asked = labels?.[drainLabel]?.toLowerCase().replace("-", "");
   if (asked === "skip") return skip;
-  if (asked === "wait-completed") return waitCompleted;
+  if (asked === "waitcompleted") return waitCompleted;
   const inNamespace = (selector: LabelSelector | undefined): boolean =>
     !selector ||
     matchesSelector(selector, { "kubernetes.io/metadata.name": namespace, ...context.namespaceLabels(namespace) });

@@ -17,6 +17,8 @@ export const limits = {
   jsonDocumentValues: 4_000_000,
   nesting: 100,
   machines: 100_000,
+  /** Those that plain manifests stand for. Kubernetes itself is built for 150,000. */
+  pods: 500_000,
 } as const;
 
 export const megabytes = (bytes: number): string => `${Math.round(bytes / 1e6).toLocaleString("en-US")} MB`;
