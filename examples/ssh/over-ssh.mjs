@@ -26,15 +26,16 @@ printf '%s\\n' ${sshAuthorizedKeys.map(quote).join(" ")} | as ${quote(name)} sh 
   ],
 };
 
-const address = ["InternalIP", "ExternalIP"].flatMap((type) => addresses.filter((one) => one.type === type))[0];
-if (!address) throw new Error("the Machine has no IP address");
+const types = ["InternalIP", "ExternalIP", "InternalDNS", "ExternalDNS", "Hostname"];
+const [{ address = "" } = {}] = types.flatMap((type) => addresses.filter((one) => one.type === type));
+if (!/^[\w.:-]+$/.test(address)) throw new Error("the Machine has no usable address");
 
 // The braces make the shell read the whole script first, so that no command can take the rest for its input.
 const script = `{
 as() { user=$1; shift; if [ "$(id -un)" = "$user" ]; then "$@"; else sudo -n -u "$user" -- "$@"; fi; }
 ${tasks[process.argv[2]]().join("\n")}
 }`;
-const ssh = spawnSync("ssh", ["-F", "ssh_config", "--", address.address, "sh -eu"], {
+const ssh = spawnSync("ssh", ["-F", "ssh_config", "--", address, "sh -eu"], {
   input: script,
   stdio: ["pipe", "inherit", "inherit"],
 });

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { LiveApi } from "../kube/live/api.ts";
+import type { Endpoint } from "../kube/live/endpoint.ts";
 import type { KubeconfigFlags } from "../kube/live/kubeconfig.ts";
 
 export interface ClusterFlags extends KubeconfigFlags {
@@ -21,3 +22,7 @@ export async function connect(flags: KubeconfigFlags): Promise<LiveApi> {
   ]);
   return new LiveApi(await loadEndpoint(flags));
 }
+
+/** Where a Lease is kept. Never the context's namespace: two people would then hold different leases, and both act. */
+export const systemNamespaceOf = (flags: { systemNamespace?: string }, endpoint: Endpoint): string =>
+  flags.systemNamespace ?? ((endpoint.inCluster && endpoint.namespace) || "kube-system");

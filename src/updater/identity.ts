@@ -64,7 +64,8 @@ export async function registrationOf(authority: Credential, registration: Regist
     metadata: { name, annotations: { [clientCertificateAnnotation]: `${secretNamespaces[0]}/${name}-client` } },
     spec: {
       clientConfig: { url, caBundle: base64(authority.cert) },
-      ...(namespace && { namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } } }),
+      // To upstream an absent selector matches nothing, unless its webhook has filled one in.
+      namespaceSelector: namespace ? { matchLabels: { "kubernetes.io/metadata.name": namespace } } : {},
     },
   };
   return [...secrets, config];

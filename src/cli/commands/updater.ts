@@ -20,11 +20,13 @@ import { runCommand } from "../../updater/command.ts";
 import { authorityIn, registrationOf, serverCredential } from "../../updater/identity.ts";
 import { parseRules, type Rule } from "../../updater/rules.ts";
 import { startUpdater } from "../../updater/updater.ts";
-import { type ClusterFlags, withClusterFlags } from "../cluster.ts";
+import { type ClusterFlags, systemNamespaceOf, withClusterFlags } from "../cluster.ts";
+import { type Address, parseAddress } from "../run/listen.ts";
+import { shutdownSignal } from "../run/signals.ts";
 
 interface Flags extends ClusterFlags {
   rules: string;
-  listen: string;
+  listen?: Address;
   url?: string;
   register?: boolean;
   printRegistration?: boolean;
@@ -41,18 +43,18 @@ Only a caller with a client certificate from the updater's own CA gets in. Regis
 
 Examples:
   rollwright updater --rules rules.yaml --register
-  rollwright updater --rules rules.yaml --register --listen 0.0.0.0:9443 --url https://bastion.example.com:9443`;
+  rollwright updater --rules rules.yaml --register --listen 0.0.0.0:9444 --url https://bastion.example.com:9444`;
 
 export function define(command: Command): void {
   withClusterFlags(command, "serve this namespace only (default: all)")
     .description("Serves the in-place hooks from a rules file, to Rollwright's manager or Cluster API's.")
     .requiredOption("--rules <file>", "the InPlaceRules file; commands run in its folder")
-    .option("--listen <host:port>", "where to listen", "127.0.0.1:9444")
+    .option("--listen <host:port>", "where to listen (default: 127.0.0.1:9444)", parseAddress)
     .option("--url <url>", "where the manager reaches it (default: https:// and the --listen address)")
     .option("--register", "apply its ExtensionConfig and the manager's client certificate on starting")
     .option("--print-registration", "print those objects instead, private key included, and exit")
     .option("--name <name>", "of its ExtensionConfig and its Lease", "rollwright-updater")
-    .option("--system-namespace <name>", "where its Lease is kept (default: the context's, or kube-system)")
+    .option("--system-namespace <name>", "where its Lease is kept (default: the pod's, or kube-system)")
     .option("--secret-namespace <name...>", "where the client certificate goes (default: the system namespace)")
     .option("--ca-dir <dir>", "where its CA is kept (default: ~/.local/state/rollwright/NAME)")
     .option("--client-ca-file <file>", "also admit every client certificate that this CA signs")
@@ -66,24 +68,23 @@ async function serve(flags: Flags): Promise<void> {
   const folder = dirname(resolve(flags.rules));
   const rules = parseRules(await readDocument(flags.rules), flags.rules);
   for (const rule of rules) await checkCommand(rule, folder, flags.rules);
-  const { host, port, url } = addressesOf(flags);
+  const { host = "0.0.0.0", port } = flags.listen ?? { host: "127.0.0.1", port: 9444 };
+  const url = urlOf(host, port, flags.url);
   const endpoint = await loadEndpoint(flags);
-  const systemNamespace = flags.systemNamespace ?? endpoint.namespace ?? "kube-system";
+  const systemNamespace = systemNamespaceOf(flags, endpoint);
   const state = process.env.XDG_STATE_HOME || join(homedir(), ".local", "state");
   const authority = await authorityIn(flags.caDir ?? join(state, "rollwright", name));
   const secretNamespaces = flags.secretNamespace ?? [systemNamespace];
   const registration = await registrationOf(authority, { name, url: url.href, namespace, secretNamespaces });
   if (flags.printRegistration) return void process.stdout.write(registration.map((one) => dump(one)).join("---\n"));
 
-  const credential = await serverCredential(authority, unbracketed(url.hostname));
+  const credential = await serverCredential(authority, url.hostname.replace(/^\[|\]$/g, ""));
   const clientCa = [authority.cert, ...(flags.clientCaFile ? [await readFile(flags.clientCaFile)] : [])];
   if (outputDir) await mkdir(outputDir, { recursive: true, mode: 0o700 });
   const log = createLogger();
-  const stopping = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => stopping.abort());
 
   // Two updaters would run each command twice, so only the Lease's holder listens.
-  await leadWhile({ endpoint, namespace: systemNamespace, name, log, signal: stopping.signal }, async (term) => {
+  await leadWhile({ endpoint, namespace: systemNamespace, name, log, signal: shutdownSignal() }, async (term) => {
     const api = new LiveApi(endpoint, { beforeWrite: term.check });
     const cache = new Cache(api, managementPolicy(namespace));
     const workloads = new Workloads(cache, { log, beforeWrite: term.check });
@@ -116,19 +117,12 @@ async function checkCommand({ name, run: [program] = [] }: Rule, folder: string,
   });
 }
 
-const unbracketed = (host: string): string => host.replace(/^\[|\]$/g, "");
-
-function addressesOf({ listen, url: given }: Flags): { host: string; port: number; url: URL } {
-  const [, host, port] = /^(.*):(\d+)$/.exec(listen) ?? [];
-  if (host === undefined || !(Number(port) >= 1 && Number(port) <= 65535)) {
-    throw new InputError("--listen must be HOST:PORT, such as 127.0.0.1:9444");
+function urlOf(host: string, port: number, given: string | undefined): URL {
+  if (!given && (host === "0.0.0.0" || host === "::" || port === 0)) {
+    throw new InputError("this --listen address needs --url, to say where the manager reaches it");
   }
-  if (!given && ["", "0.0.0.0", "[::]"].includes(host)) {
-    throw new InputError(`--listen ${listen} needs --url, to say where the manager reaches it`);
-  }
-  const address = given ?? `https://${listen}`;
+  const address = given ?? `https://${host.includes(":") ? `[${host}]` : host}:${port}`;
   const url = URL.canParse(address) ? new URL(address) : undefined;
-  if (url?.protocol !== "https:" || url.pathname !== "/")
-    throw new InputError("--url must be https://HOST or https://HOST:PORT");
-  return { host: unbracketed(host) || "::", port: Number(port), url };
+  if (url?.protocol !== "https:" || url.pathname !== "/") throw new InputError("--url must be https://HOST[:PORT]");
+  return url;
 }
