@@ -16,7 +16,7 @@ const settingOf = ({ minAvailable, maxUnavailable }: BudgetSpec): string =>
   maxUnavailable == null ? `\`minAvailable: ${minAvailable}\`` : `\`maxUnavailable: ${maxUnavailable}\``;
 
 /** Whether it forbids every disruption, however many pods there are. */
-const allowsNone = ({ minAvailable, maxUnavailable }: BudgetSpec): boolean =>
+export const allowsNone = ({ minAvailable, maxUnavailable }: BudgetSpec): boolean =>
   minAvailable === "100%" || (maxUnavailable != null && Number.parseInt(String(maxUnavailable), 10) === 0);
 
 /** How many pods it matches once every owner has the replicas that it asks for. */

@@ -13,7 +13,7 @@ export interface Obstacle extends Finding {
 /** Some pods, of which there is at least one. */
 export type Pods = readonly [Tenant, ...Tenant[]];
 
-const mostPodsNamed = 10;
+const mostPodsNamed = 5;
 
 /** The pods' owners, then the first of the pods. */
 export const idsOf = (pods: readonly Tenant[]): string[] => [

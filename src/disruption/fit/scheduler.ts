@@ -70,11 +70,11 @@ export class Scheduler<T extends Placeable> {
   }
 
   /** The node for a pod: the least loaded of those with the fewest PreferNoSchedule taints against it. */
-  find(demand: Demand): Site<T> | undefined {
+  find(demand: Demand, except?: Site<T>): Site<T> | undefined {
     const stock = this.arrange();
     const { shelves, exact, pins } = stock.reachOf(demand.filter);
     const tests = domainTests(demand, this.demands.termsMatching(demand));
-    const accepts = (site: Site<T>): boolean => !this.#refusal(demand, site, tests, exact && !pins);
+    const accepts = (site: Site<T>): boolean => site !== except && !this.#refusal(demand, site, tests, exact && !pins);
     if (pins) {
       const dislike = ({ taints }: Site<T>): number => untolerated(taints, demand.filter.tolerations).length;
       const fitting = stock.pinned(pins).filter(accepts);
@@ -96,12 +96,15 @@ export class Scheduler<T extends Placeable> {
   }
 
   /** Explains why `find` found nothing. */
-  misfit(demand: Demand): Misfit {
+  misfit(demand: Demand, except?: Site<T>): Misfit {
     const stock = this.arrange();
     const { pins = [] } = stock.reachOf(demand.filter);
     const tests = domainTests(demand, this.demands.termsMatching(demand));
-    const emptiest = stock.shelves.flatMap((shelf) => shelf.best(noSize, Number.POSITIVE_INFINITY, () => true) ?? []);
-    const refusals = [...stock.pinned(pins), ...emptiest].flatMap((site) => this.#refusal(demand, site, tests) ?? []);
+    const isOther = (site: Site<T>): boolean => site !== except;
+    const emptiest = stock.shelves.flatMap((shelf) => shelf.best(noSize, Number.POSITIVE_INFINITY, isOther) ?? []);
+    const refusals = [...stock.pinned(pins).filter(isOther), ...emptiest].flatMap(
+      (site) => this.#refusal(demand, site, tests) ?? [],
+    );
     const outranks = demand.priority > this.#lowestPriority && demand.pod.spec?.preemptionPolicy !== "Never";
     return {
       refusals: [...new Map(refusals.map((refusal) => [refusal.text, refusal])).values()],
