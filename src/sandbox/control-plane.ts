@@ -18,6 +18,7 @@ export interface ControlPlaneOptions {
   onCrash?(error: Error): void;
 }
 
+export const privatePrefix = "rollwright-state-";
 const startupLimit = 180_000;
 
 /** Real Kubernetes control-plane programs on loopback. None outlives this process. */
@@ -41,7 +42,7 @@ export class ControlPlane {
     const missing = (options.components ?? components).filter((name) => !(options.locate ?? locate)(name));
     if (missing.length > 0) throw notInstalled(missing);
     await mkdir(join(options.dir, "logs"), { recursive: true });
-    const folder = await mkdtemp(join(options.dir, "state-"));
+    const folder = await mkdtemp(join(options.dir, privatePrefix));
     const setup = await prepare(folder, options.auditLog);
     return new ControlPlane(setup, await kubeconfigFor(setup, "admin", ["system:masters"]), folder, options);
   }

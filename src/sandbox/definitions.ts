@@ -31,15 +31,24 @@ export function definitionOf({ group, kind, versions, labels }: Shape): KubeObje
   };
 }
 
-/** The sandbox's infrastructure provider. */
+const providerKinds = {
+  infrastructure: ["SandboxCluster", "SandboxMachine"],
+  bootstrap: ["SandboxConfig"],
+  controlplane: ["SandboxControlPlane"],
+};
+
+export const isSandboxKind = ({ kind }: { kind: string }): boolean =>
+  Object.values(providerKinds).flat().includes(kind);
+
+/** The sandbox's provider: each of its kinds, and a template for each. */
 export const providerDefinitions = (): KubeObject[] =>
-  ["Cluster", "Machine", "MachinePool"]
-    .flatMap((role) => [`Sandbox${role}`, `Sandbox${role}Template`])
-    .map((kind) =>
+  Object.entries(providerKinds).flatMap(([role, kinds]) =>
+    [...kinds, ...kinds.map((kind) => `${kind}Template`)].map((kind) =>
       definitionOf({
-        group: "infrastructure.cluster.x-k8s.io",
+        group: `${role}.cluster.x-k8s.io`,
         kind,
         versions: ["v1beta2"],
         labels: { "cluster.x-k8s.io/v1beta2": "v1beta2" },
       }),
-    );
+    ),
+  );

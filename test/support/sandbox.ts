@@ -8,12 +8,14 @@ import { vi } from "vitest";
 import { installDefinitions } from "../../src/kube/live/definitions.ts";
 import { kubeconfigFor } from "../../src/sandbox/components.ts";
 import { ControlPlane } from "../../src/sandbox/control-plane.ts";
+import { defaultSimulation } from "../../src/sandbox/provider.ts";
+import type { Rule } from "../../src/updater/rules.ts";
 import { startRollwright } from "./cli.ts";
 import { program } from "./needs.ts";
 
 /** Retries until `check` stops throwing, and gives its result. */
-export const eventually = <T>(check: () => T | Promise<T>, seconds = 120) =>
-  vi.waitFor(check, { timeout: seconds * 1000, interval: 100 });
+export const eventually = <T>(check: () => T | Promise<T>, seconds = 120, interval = 100) =>
+  vi.waitFor(check, { timeout: seconds * 1000, interval });
 
 /** `kubectl(["get", "nodes"])` gives its output or throws its complaint. Input that is not text goes as JSON. */
 export const kubectlFor = (kubeconfig: string) => async (args: string[], input?: unknown) => {
@@ -35,17 +37,21 @@ export async function startApiServer({
   audit = false,
 } = {}) {
   const dir = await mkdtemp(join(tmpdir(), "rollwright-test-"));
-  const [kubeconfig, auditLog] = [join(dir, "kubeconfig"), join(dir, "audit.log")];
   const controlPlane = await ControlPlane.create({
     dir,
     components: ["etcd", "kube-apiserver", ...also],
-    auditLog: audit ? auditLog : undefined,
+    auditLog: audit ? join(dir, "audit.log") : undefined,
     locate: program,
   });
   await controlPlane.start("etcd", "kube-apiserver");
   await installDefinitions(controlPlane.api, crds, "test");
   await controlPlane.start(...also);
-  await writeFile(kubeconfig, controlPlane.kubeconfig);
+  await writeFile(join(dir, "kubeconfig"), controlPlane.kubeconfig);
+  return handleOf(dir, controlPlane, () => controlPlane.close());
+}
+
+function handleOf(dir: string, controlPlane: ControlPlane, stop: () => Promise<void>) {
+  const kubeconfig = join(dir, "kubeconfig");
   return {
     dir,
     kubeconfig,
@@ -58,9 +64,9 @@ export async function startApiServer({
       await writeFile(path, await kubeconfigFor(controlPlane.setup, user, groups));
       return path;
     },
-    audit: () => readAudit(auditLog),
+    audit: () => readAudit(join(dir, "audit.log")),
     async close() {
-      await controlPlane.close();
+      await stop();
       await rm(dir, { recursive: true, force: true });
     },
   };
@@ -98,8 +104,29 @@ export type Daemon = ReturnType<typeof startDaemon>;
 export type ApiServer = Awaited<ReturnType<typeof startApiServer>>;
 
 /** The requests so far, each with `verb`, `user`, `userAgent`, `objectRef` and `responseStatus`. */
-const readAudit = async (path: string) =>
+export const readAudit = async (path: string) =>
   (await readFile(path, "utf8"))
     .split("\n")
     .slice(0, -1)
     .map((line) => JSON.parse(line));
+
+/** The whole sandbox, in this process, so that a test can restart its programs. Machines and pods are quick. */
+export async function startSandbox({ manager = true, rules = undefined as Rule[] | undefined, simulation = {} } = {}) {
+  const dir = await mkdtemp(join(tmpdir(), "rollwright-test-"));
+  const quick = { provision: 0.5, delete: 0, inPlace: 0.5, podStart: 0.3, podStop: 0 };
+  const options = { dir, manager, rules, locate: program, auditLog: join(dir, "audit.log") };
+  const stop = new AbortController();
+  const { runSandbox } = await import("../../src/cli/sandbox/sandbox.ts");
+  let running: Promise<void>;
+  const controlPlane = await new Promise<ControlPlane>((onReady, reject) => {
+    running = runSandbox(
+      { ...options, simulation: { ...defaultSimulation, ...quick, ...simulation }, onReady },
+      stop.signal,
+    );
+    running.catch(reject);
+  });
+  return handleOf(dir, controlPlane, () => {
+    stop.abort();
+    return running;
+  });
+}
