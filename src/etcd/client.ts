@@ -32,7 +32,7 @@ export function etcdClient({ dial, tls, timeout = 15_000, beforeWrite }: EtcdCli
         const session = openSession(socket, servername);
         return use(async (method, request = {}) =>
           decodeAnswer(method, await unaryCall(session, pathOfMethod(method), encodeRequest(method, request))),
-        ).finally(() => session.destroy());
+        );
       },
     ).catch((cause) => {
       throw new Error(`etcd on ${node}: ${messageOf(cause)}`, { cause });

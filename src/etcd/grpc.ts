@@ -6,6 +6,7 @@ import type { Duplex } from "node:stream";
 const largestAnswer = 1 << 20;
 const prefixLength = 5;
 
+/** The session ends with the stream. */
 export const openSession = (stream: Duplex, authority: string): ClientHttp2Session =>
   // Its failure reaches each call under way.
   connect(`https://${authority}`, { createConnection: () => stream }).on("error", () => {});

@@ -6,14 +6,15 @@ type DiskSetup = NonNullable<MachineSetup["diskSetup"]>;
 
 const configPaths = { init: "/run/kubeadm/kubeadm.yaml", join: "/run/kubeadm/kubeadm-join-config.yaml" };
 
-const mbrCodes: Record<string, string> = {
-  Linux: "83",
-  LinuxSwap: "82",
+// Hexadecimal, but older versions of cloud-init want a number wherever the digits allow one.
+const mbrCodes: Record<string, string | number> = {
+  Linux: 83,
+  LinuxSwap: 82,
   LinuxRAID: "fd",
   LVM: "8e",
   Fat32: "0c",
-  NTFS: "07",
-  LinuxExtended: "85",
+  NTFS: 7,
+  LinuxExtended: 85,
 };
 
 /** cloud-init's schema refuses an empty list. */

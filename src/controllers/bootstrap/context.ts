@@ -15,12 +15,18 @@ export interface Owner {
   name: string;
   cluster: string;
   version: string;
+  configName: string | undefined;
   dataSecretName: string | undefined;
   hasNode: boolean;
   deleting: boolean;
 }
 
-function ownerFacts(owner: KubeObject, spec: Machine["spec"], role: Owner["role"], hasNode: boolean): Owner {
+function ownerFacts(
+  owner: KubeObject,
+  spec: MachinePool["spec"]["template"]["spec"],
+  role: Owner["role"],
+  hasNode: boolean,
+): Owner {
   const { clusterName: cluster, version = "", bootstrap } = spec;
   const { name } = owner.metadata;
   return {
@@ -28,6 +34,7 @@ function ownerFacts(owner: KubeObject, spec: Machine["spec"], role: Owner["role"
     name,
     cluster,
     version,
+    configName: bootstrap?.configRef?.name,
     dataSecretName: bootstrap?.dataSecretName,
     hasNode,
     deleting: isDeleting(owner),

@@ -78,7 +78,7 @@ async function store(context: Context, value: string, token?: string): Promise<v
   const { pass, config, namespace, owner, cluster } = context;
   const { name } = config.metadata;
   const secret = clusterSecret(config, cluster.name, name, { value, format: config.spec?.format ?? "cloud-config" });
-  const annotations =
+  const annotations: Record<string, string> =
     owner.role === "pool"
       ? { [renderedFromAnnotation]: renderedFrom(context) }
       : { [tokenIdAnnotation]: idOfToken(token) ?? "" };

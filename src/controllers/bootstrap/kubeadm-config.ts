@@ -47,8 +47,7 @@ export function kubeadmConfigController(ports: Ports): Controller<KubeadmConfig>
         return;
       }
       const context: Context = { ports, pass, config, namespace, owner, cluster };
-      // An owner that already names a Secret, as after a move between clusters, has its data.
-      let dataSecretName = config.status?.dataSecretName ?? (owner.dataSecretName || undefined);
+      let dataSecretName = config.status?.dataSecretName ?? givenSecretName(context);
       if (!dataSecretName && owner.deleting) return;
       let verdicts = available;
       try {
@@ -66,6 +65,11 @@ export function kubeadmConfigController(ports: Ports): Controller<KubeadmConfig>
       });
     },
   };
+}
+
+/** An owner that already names a Secret, as after a move between clusters, has its data. A pool may still name its last config's. */
+function givenSecretName({ owner: { role, dataSecretName }, config }: Context): string | undefined {
+  return role === "pool" && dataSecretName !== config.metadata.name ? undefined : dataSecretName || undefined;
 }
 
 const dataSecretOf = ({ pass, namespace, config }: Context): Secret | undefined =>

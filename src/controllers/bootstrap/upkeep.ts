@@ -7,10 +7,10 @@ import { expiryOfToken, extendToken, idOfToken, readToken, tokenLifetime } from 
 const checkInterval = tokenLifetime / 3;
 
 export async function keepUsable(context: Context, secret: ObjectMeta | undefined): Promise<void> {
-  const { ports, pass, namespace, owner, cluster } = context;
+  const { ports, pass, config, namespace, owner, cluster } = context;
   const { now } = pass;
   const isPool = owner.role === "pool";
-  if (owner.deleting || (owner.hasNode && !isPool)) return;
+  if (owner.deleting || (isPool ? owner.configName !== config.metadata.name : owner.hasNode)) return;
   // Data that another manager wrote has no record, and taking over is no reason to rewrite it.
   const record = secret?.annotations?.[renderedFromAnnotation];
   if (isPool && record && record !== renderedFrom(context)) await writeJoinData(context);
