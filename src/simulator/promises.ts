@@ -2,7 +2,7 @@ import { annotations, labels } from "../api/keys.ts";
 import { kinds } from "../api/kinds.ts";
 import { k8s, type Pod } from "../api/kubernetes.ts";
 import { hasAnnotation, isDeleting, type Kind, type KubeObject, keyFor, keyOf, kindOf } from "../api/object.ts";
-import type { Machine } from "../api/types.ts";
+import type { Machine, MachineDrainRule } from "../api/types.ts";
 import { kindOfRef } from "../controllers/contract.ts";
 import { drainBehavior, rulesForMachine } from "../disruption/drain-order.ts";
 import { isFinished } from "../disruption/pod.ts";
@@ -13,7 +13,17 @@ import type { World } from "./world.ts";
 /** A machine that was shut down under pods that had not been evicted. */
 export interface UndrainedMachine {
   machine: Machine;
+  pool: PoolCount | undefined;
   pods: Pod[];
+}
+
+export function drainRulesOf({ api }: World, { metadata, spec }: Machine): MachineDrainRule[] {
+  const rules = api.all(kinds.MachineDrainRule).filter((rule) => rule.metadata.namespace === metadata.namespace);
+  return rulesForMachine(
+    rules,
+    metadata.labels,
+    api.peek(kinds.Cluster, metadata.namespace, spec.clusterName)?.metadata.labels,
+  );
 }
 
 /** Checks, after every write, what the controllers promise. It sees only what an outsider could. */
@@ -94,12 +104,12 @@ export class Promises {
     const cluster = machine && api.peek(kinds.Cluster, metadata.namespace, machine.spec.clusterName);
     if (!machine || !nodeName || !cluster || isDeleting(cluster)) return;
     const workload = this.#world.cluster(keyFor(metadata.namespace, machine.spec.clusterName)).api;
-    const rules = api.all(kinds.MachineDrainRule).filter((rule) => rule.metadata.namespace === metadata.namespace);
     const context = {
-      rules: rulesForMachine(rules, machine.metadata.labels, cluster.metadata.labels),
+      rules: drainRulesOf(this.#world, machine),
       daemonSetExists: () => true,
       namespaceLabels: (name: string) => workload.peek(k8s.Namespace, undefined, name)?.metadata.labels,
     };
+    const pool = this.#world.pools.poolOf(machine);
     void workload.list(k8s.Pod, { nodeName }).then((found) => {
       const pods = found.filter(
         (pod) => !isDeleting(pod) && !isFinished(pod) && drainBehavior(pod, context).action !== "skip",
@@ -108,7 +118,7 @@ export class Promises {
       const askedFor =
         hasAnnotation(machine, annotations.excludeNodeDraining) ||
         Boolean(machine.spec.deletion?.nodeDrainTimeoutSeconds);
-      if (askedFor) this.undrained.push({ machine, pods });
+      if (askedFor) this.undrained.push({ machine, pool, pods });
       else
         this.#break(
           `${machine.metadata.name} of ${machine.metadata.labels?.[labels.clusterName]} was shut down under Pod ${keyOf(pods[0] as Pod)}`,
