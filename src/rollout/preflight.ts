@@ -1,5 +1,6 @@
 import type { Hold } from "../api/conditions.ts";
-import { compareVersions, minorsBetween, withPrefix } from "./version.ts";
+import { withPrefix } from "./change.ts";
+import { compareVersions, minorsBetween } from "./version.ts";
 
 /** How many minor versions a kubelet may be behind its API servers. */
 export const mostMinorsBehind = 3;

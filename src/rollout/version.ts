@@ -17,6 +17,3 @@ export function minorsBetween(from: string, to: string): number {
   const [x, y] = [parseVersion(from), parseVersion(to)];
   return x[0] === y[0] ? y[1] - x[1] : (y[0] - x[0]) * Number.POSITIVE_INFINITY;
 }
-
-/** The API accepts a version without its "v", and means the same by it. */
-export const withPrefix = (version: string): string => (version.startsWith("v") ? version : `v${version}`);

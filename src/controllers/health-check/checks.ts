@@ -20,6 +20,10 @@ export const externallyRemediated = "ExternallyRemediated";
 /** The reason of `HealthCheckSucceeded` while a symptom has yet to outlast its timeout. */
 export const suspect = "AwaitingTimeout";
 
+/** How every message of ours on a Machine begins. */
+export const blameOf = (check?: MachineHealthCheck): string =>
+  `MachineHealthCheck ${check ? `${check.metadata.name}: ` : ""}`;
+
 export const isExempt = (machine: Machine): boolean =>
   hasAnnotation(machine, "cluster.x-k8s.io/skip-remediation") || hasAnnotation(machine, annotations.paused);
 
@@ -38,9 +42,9 @@ export function checksFor(kube: Kube, { metadata, spec }: Machine): MachineHealt
  */
 export function failingCheck(kube: Kube, machine: Machine, node: Pick<Node, "status"> | undefined): string | undefined {
   if (!node || isTrue(machine, succeeded) || isExempt(machine)) return undefined;
-  for (const { metadata, spec } of checksFor(kube, machine)) {
-    const rule = matching(spec.checks?.unhealthyNodeConditions, node.status?.conditions)[0]?.rule;
-    if (rule) return `MachineHealthCheck ${metadata.name}: the Node has ${rule.type}=${rule.status}`;
+  for (const check of checksFor(kube, machine)) {
+    const rule = matching(check.spec.checks?.unhealthyNodeConditions, node.status?.conditions)[0]?.rule;
+    if (rule) return `${blameOf(check)}the Node has ${rule.type}=${rule.status}`;
   }
   return undefined;
 }

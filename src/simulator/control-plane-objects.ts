@@ -1,0 +1,96 @@
+import { type ConfigMap, k8s, type Node, type Pod, type Workload } from "../api/kubernetes.ts";
+import { type KnownKind, type KubeObject, kindOf, ownerReferenceTo, timestamp } from "../api/object.ts";
+import { type Component, systemNamespace } from "../controllers/control-plane/keys.ts";
+import { kubeadmConfigName } from "../controllers/control-plane/workload.ts";
+import type { Kube } from "../kube/client.ts";
+import { updateClusterConfiguration } from "../kubeadm/config.ts";
+
+/** What kubeadm and the kubelet put in a workload cluster's kube-system. */
+
+const inSystem = ({ apiVersion, kind }: KnownKind<KubeObject>, name: string) => ({
+  apiVersion,
+  kind,
+  metadata: { name, namespace: systemNamespace },
+});
+
+/** Keeps one mirror pod. The garbage collector takes it away with its Node. */
+export async function runStaticPod(
+  workload: Kube,
+  node: Node,
+  component: Component,
+  ready: boolean,
+  now: number,
+): Promise<void> {
+  const base = inSystem(k8s.Pod, `${component}-${node.metadata.name}`);
+  const pod =
+    workload.get(k8s.Pod, systemNamespace, base.metadata.name) ??
+    (await workload.create<Pod>({
+      ...base,
+      metadata: {
+        ...base.metadata,
+        labels: { component, tier: "control-plane" },
+        annotations: { "kubernetes.io/config.mirror": "simulated" },
+        ownerReferences: [{ ...ownerReferenceTo(node), controller: true }],
+      },
+      spec: {
+        nodeName: node.metadata.name,
+        containers: [{ name: component, image: `registry.k8s.io/${component}` }],
+        tolerations: [{ operator: "Exists" }],
+      },
+    }));
+  const status = ready ? "True" : "False";
+  if (pod.status?.conditions?.some((condition) => condition.type === "Ready" && condition.status === status)) return;
+  const conditions = [{ type: "Ready", status, lastTransitionTime: timestamp(now) } as const];
+  await workload.setStatus(pod, { ...pod.status, phase: "Running", conditions });
+}
+
+/** They run no pods, which would show up among a plan's evictions as if they were the user's. */
+function addon(kind: KnownKind<Workload>, name: string, image: string): Workload {
+  const labels = { "k8s-app": name };
+  const spec = { containers: [{ name, image }], nodeSelector: { "simulated.rollwright.io/addons": "true" } };
+  const replicas = kind === k8s.Deployment ? 0 : undefined;
+  return {
+    ...inSystem(kind, name),
+    spec: { replicas, selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
+  };
+}
+
+const addons = (version: string): KubeObject[] => [
+  addon(k8s.DaemonSet, "kube-proxy", `registry.k8s.io/kube-proxy:${version.replaceAll("+", "_")}`),
+  addon(k8s.Deployment, "coredns", "registry.k8s.io/coredns/coredns:v1.11.3"),
+  {
+    ...inSystem(k8s.ConfigMap, "coredns"),
+    data: { Corefile: ".:53 {\n    kubernetes cluster.local\n}\n" },
+  } as ConfigMap,
+];
+
+async function setAddons(workload: Kube, version: string, present: boolean): Promise<void> {
+  for (const object of addons(version)) {
+    const found = await workload.api.get(kindOf(object), systemNamespace, object.metadata.name);
+    if (present && !found) await workload.create(object);
+    if (!present && found) await workload.delete(found);
+  }
+}
+
+/** On `kubeadm-config`: the clusters that use it. The sandbox's all share one API server. */
+const usedBy = "simulated.rollwright.io/clusters";
+
+/** Does what `kubeadm init` does to the cluster, or with `present` false undoes it. */
+export async function install(workload: Kube, cluster: string, version: string, present: boolean): Promise<void> {
+  const map = workload.get(k8s.ConfigMap, systemNamespace, kubeadmConfigName);
+  const before = map?.metadata.annotations?.[usedBy]?.split(",") ?? [];
+  if (before.includes(cluster) === present) return;
+  const users = present ? [...before, cluster] : before.filter((other) => other !== cluster);
+  // Two control planes at different versions would take turns setting one kube-proxy's image for ever.
+  await setAddons(workload, version, present && users.length === 1);
+  const annotations = { [usedBy]: users.join() };
+  if (!map) {
+    const base = inSystem(k8s.ConfigMap, kubeadmConfigName);
+    const data = { ClusterConfiguration: updateClusterConfiguration("", {}, version) };
+    await workload.create<ConfigMap>({ ...base, metadata: { ...base.metadata, annotations }, data });
+  } else if (users.length > 0) {
+    await workload.patch(map, { metadata: { annotations } });
+  } else {
+    await workload.delete(map, { ifUnchanged: true });
+  }
+}
