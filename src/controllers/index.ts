@@ -1,6 +1,8 @@
 import type { Controller } from "../kube/manager.ts";
 import { bootstrapControllers } from "./bootstrap/index.ts";
 import { clusterController, connectionController } from "./cluster/cluster.ts";
+import { controlPlaneControllers } from "./control-plane/index.ts";
+import { healthCheckControllers } from "./health-check/index.ts";
 import { machineController } from "./machine/machine.ts";
 import { updateController } from "./machine/update.ts";
 import { withdrawalController } from "./machine/withdrawal.ts";
@@ -20,4 +22,6 @@ export const allControllers = (ports: Ports): Controller[] => [
   withdrawalController(ports),
   updateController(ports),
   ...bootstrapControllers(ports),
+  ...controlPlaneControllers(ports),
+  ...healthCheckControllers(ports),
 ];

@@ -107,8 +107,8 @@ async function buildFleet(
   to: Inventory,
 ) {
   const fleet = new Inventory(from.objects());
-  const still = restoreExport(fleet);
-  const exported = new Set(still);
+  const exported = restoreExport(fleet);
+  const released = { manager: false, surroundings: false };
   const isExported = ({ metadata }: KubeObject): boolean => exported.has(metadata.uid);
   const stuck = stuckMachines(fleet, now, assumptions.provision);
   const durations: Durations = { ...assumptions, provision: 0, delete: 0, inPlace: 0 };
@@ -122,7 +122,7 @@ async function buildFleet(
       handlers: (...question) => hooks.handlers(...question),
       call: (...question) => world.clock.standStillFor(hooks.call(...question)),
     },
-    accepts: ({ metadata }) => !still.has(metadata.uid),
+    accepts: (object, by) => released[by] || !isExported(object),
     boots: ({ metadata }) => !stuck.has(keyFor(metadata.namespace, metadata.name)),
     shapeNode: shapes.shape,
   });
@@ -150,11 +150,13 @@ async function buildFleet(
   const begin = async (): Promise<void> => {
     Object.assign(durations, assumptions);
     standIns.reporting = true;
+    // Exported machines get their static pods and etcd members before any controller can miss them.
+    released.surroundings = true;
+    if (exported.size > 0) world.surroundings.resync();
+    await world.clock.settle(now);
+    released.manager = true;
     await applyChange(world, loaded, to);
-    if (still.size === 0) return;
-    still.clear();
-    world.manager.resync();
-    world.surroundings.resync();
+    if (exported.size > 0) world.manager.resync();
   };
   return { world, begin, standIns, shapes, loader };
 }

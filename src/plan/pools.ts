@@ -110,7 +110,7 @@ function rolloutCauses(
 ): Cause[] {
   if (pool.kind !== "MachineDeployment") return [];
   const deployment = pool as MachineDeployment;
-  const refs = templateRefsOf(deployment as MachineSet);
+  const refs = templateRefsOf(deployment);
   const changes = sets.flatMap((set) => [
     ...changesSince(originOf(set), targetOf(deployment), now),
     ...templateRefsOf(set).flatMap((ref, at) =>

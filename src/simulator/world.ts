@@ -17,6 +17,8 @@ import { type ProviderOptions, providerControllers } from "./provider.ts";
 import { seededText } from "./random.ts";
 import { WorkloadCluster } from "./workloads/cluster.ts";
 
+type Actor = "manager" | "surroundings";
+
 /** In seconds. */
 export type Durations = Record<"provision" | "delete" | "inPlace" | "podStart" | "podStop", number>;
 
@@ -30,8 +32,8 @@ export interface WorldOptions
   seed?: number;
   /** Extensions besides the simulated one. */
   hooks?: Hooks;
-  /** Objects that it refuses stand still, for controllers and providers alike. */
-  accepts?(object: KubeObject): boolean;
+  /** Objects that it refuses are left alone. */
+  accepts?(object: KubeObject, by: Actor): boolean;
   /** Comes between each life of the manager and each API, to inject faults. `cluster` is unset for the management cluster. */
   intercept?(api: Api, cluster?: string): Api;
   /** Has the last word on each life of the manager's ports, likewise. */
@@ -108,7 +110,7 @@ export class World {
     this.extension = new SimulatedExtension({ ...options, workload, others: options.hooks });
     this.controlPlanes = new SimulatedControlPlanes(workload);
     const providers = providerControllers({ ...options, workload, pki: simulatedPki });
-    this.surroundings = this.#manage(this.#direct, [
+    this.surroundings = this.#manage("surroundings", this.#direct, [
       ...providers,
       this.extension.controller,
       this.controlPlanes.controller,
@@ -171,11 +173,16 @@ export class World {
       event: (about, type, reason, message) =>
         this.events.push({ time: this.clock.now(), about: idOf(about), type, reason, message }),
     });
-    return { manager: this.#manage(connections, allControllers(ports)), connections };
+    return { manager: this.#manage("manager", connections, allControllers(ports)), connections };
   }
 
-  #manage({ management }: Connections, controllers: readonly Controller[]): Manager {
-    const manager = new Manager({ cache: management, clock: this.clock, accepts: this.options.accepts });
+  #manage(actor: Actor, { management }: Connections, controllers: readonly Controller[]): Manager {
+    const { accepts } = this.options;
+    const manager = new Manager({
+      cache: management,
+      clock: this.clock,
+      accepts: accepts && ((object) => accepts(object, actor)),
+    });
     for (const controller of controllers) manager.add(controller);
     return manager;
   }

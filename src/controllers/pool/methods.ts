@@ -15,7 +15,7 @@ import { askExtension, type InPlaceAnswer, inPlaceHandler } from "../in-place.ts
 import type { Ports } from "../ports.ts";
 import type { SetMachines } from "./rosters.ts";
 
-export const templateRefsOf = ({ spec }: MachineSet): ContractReference[] =>
+export const templateRefsOf = ({ spec }: MachineSet | MachineDeployment): ContractReference[] =>
   [spec.template.spec.infrastructureRef, spec.template.spec.bootstrap.configRef].filter((ref) => ref !== undefined);
 
 export function missingTemplate(kube: Kube, set: MachineSet): Hold | undefined {
