@@ -11,3 +11,23 @@ export function listed(items: readonly string[], most = 8): string {
 }
 
 export const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
+const units = [
+  ["d", 86_400],
+  ["h", 3600],
+  ["m", 60],
+  ["s", 1],
+] as const;
+
+/** In its two largest units, such as `1h 5m`. */
+export function duration(seconds: number): string {
+  const whole = Math.round(seconds);
+  const index = units.findIndex(([, size]) => whole >= size);
+  const [large, small] = [units[index], units[index + 1]];
+  if (!large || !small) return `${whole}s`;
+  const rest = Math.floor((whole % large[1]) / small[1]);
+  return `${Math.floor(whole / large[1])}${large[0]}${rest ? ` ${rest}${small[0]}` : ""}`;
+}
+
+export const clipped = (text: string, most: number): string =>
+  text.length > most ? `${text.slice(0, most - 1).replace(/\p{Cs}$/u, "")}…` : text;

@@ -12,6 +12,7 @@ import type { Plan } from "../../plan/result.ts";
 import { type Engine, engines } from "../../rollout/engine.ts";
 import { parseRules } from "../../updater/rules.ts";
 import { type ClusterFlags, connect, withClusterFlags } from "../cluster.ts";
+import { repeated } from "../options.ts";
 
 interface Options extends ClusterFlags {
   from?: string[];
@@ -25,8 +26,6 @@ interface Options extends ClusterFlags {
 }
 
 const exitCodes: Record<Plan["outcome"], number> = { unchanged: 0, completes: 0, blocked: 2, unknown: 3 };
-
-const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 const help = `
 A PATH is a YAML or JSON file, a folder with its subfolders, or - for standard input, and may be repeated.

@@ -6,8 +6,8 @@ import { annotations, labels } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
 import { hasAnnotation, type Kind, kindOf, timestamp } from "../../api/object.ts";
 import type { Cluster } from "../../api/types.ts";
+import { counted } from "../../api/words.ts";
 import { type Api, failedWith } from "../../kube/port.ts";
-import { counted } from "../../plan/report/words.ts";
 import { isQuarantined } from "../../rollout/marks.ts";
 import { machinesByPool, type Pool } from "./pools.ts";
 

@@ -3,9 +3,9 @@ import { conditionOf, isFalse, isTrue, rolloutHeld } from "../../api/conditions.
 import { annotations } from "../../api/keys.ts";
 import { byName, compareText, hasAnnotation, isDeleting, keyOf } from "../../api/object.ts";
 import type { Cluster, Machine, MachineSet } from "../../api/types.ts";
+import { clipped, counted } from "../../api/words.ts";
 import { clusterKeyOf } from "../../kube/indexes.ts";
 import { columns, plain } from "../../plan/report/terminal.ts";
-import { clipped, counted } from "../../plan/report/words.ts";
 import { isQuarantined, updateOf, withdrawalOf } from "../../rollout/marks.ts";
 import { updaterAnnotations } from "../../updater/baseline.ts";
 import { deploymentOf, machinesByPool, type Pool } from "./pools.ts";

@@ -1,7 +1,8 @@
 import { messageOf } from "../../api/errors.ts";
 import type { Finding } from "../../api/finding.ts";
 import { k8s } from "../../api/kubernetes.ts";
-import { controllerOf, defineKind, type Kind, type KubeObject, kindOf } from "../../api/object.ts";
+import { controllerOf, type Kind, type KubeObject, kindOf } from "../../api/object.ts";
+import { definitionKind } from "../../disruption/inventory.ts";
 import { asWorkload } from "../../input/shapes.ts";
 import type { CachePolicy } from "../../kube/cache.ts";
 import { LiveApi } from "../../kube/live/api.ts";
@@ -25,7 +26,6 @@ const supporting: Kind[] = [
   k8s.PersistentVolume,
   k8s.PersistentVolumeClaim,
 ];
-const definitionKind = defineKind("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 
 /** Everything that a drain depends on, as a full dump would hold it. It needs only `get` and `list`. */
 export async function readLiveWorkloads(api: LiveApi, namespace?: string): Promise<LiveWorkloads> {

@@ -1,7 +1,7 @@
+import { groupBy } from "../../api/groups.ts";
+import { counted, duration, number } from "../../api/words.ts";
 import type { PoolPlan, TimelineEntry } from "../result.ts";
-import { groupBy } from "./findings.ts";
 import { type Html, html } from "./page.ts";
-import { counted, duration, number } from "./words.ts";
 
 /** The HTML report's charts. They share one time axis, from 0 to `end` seconds. */
 

@@ -1,5 +1,6 @@
 import type { Finding } from "../../api/finding.ts";
-import { counted } from "./words.ts";
+import { groupBy } from "../../api/groups.ts";
+import { counted } from "../../api/words.ts";
 
 export const severityNames = { blocker: "Blocker", unknown: "Unknown", warning: "Warning" } as const;
 
@@ -8,15 +9,6 @@ export interface FindingGroup {
   shown: Finding[];
   /** A sentence about those that are left out. */
   rest?: string;
-}
-
-export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, [T, ...T[]]> {
-  const groups = new Map<string, [T, ...T[]]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
 }
 
 /** The worst first, and at most `most` of each code, since a fleet may have one fault a thousand times. */

@@ -1,9 +1,9 @@
+import { capitalized, number } from "../../api/words.ts";
 import type { Plan, TimelineEntry } from "../result.ts";
 import { chartStyle, poolCharts } from "./charts.ts";
 import { findingsHtml, type Html, html, htmlTable, page } from "./page.ts";
 import * as summary from "./summary.ts";
 import { timelinesOf } from "./timeline.ts";
-import { capitalized, number } from "./words.ts";
 
 function poolCard(pools: summary.Alike, id: string, entries: TimelineEntry[], end: number): Html {
   const [pool] = pools;

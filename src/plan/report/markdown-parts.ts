@@ -1,7 +1,7 @@
 import type { Finding } from "../../api/finding.ts";
+import { clipped, listed } from "../../api/words.ts";
 import { groupFindings, severityNames } from "./findings.ts";
 import { plain } from "./terminal.ts";
-import { clipped, listed } from "./words.ts";
 
 const entities: Record<string, string> = { "<": "&lt;", ">": "&gt;", "&": "&amp;" };
 

@@ -1,8 +1,8 @@
 import type { Finding } from "../../api/finding.ts";
+import { listed } from "../../api/words.ts";
 import { groupFindings, severityNames } from "./findings.ts";
 import { pageStyle } from "./style.ts";
 import { plain } from "./terminal.ts";
-import { listed } from "./words.ts";
 
 /** Markup that is safe to print. Only the `html` tag makes it. */
 class Html {

@@ -1,7 +1,7 @@
+import { groupBy } from "../../api/groups.ts";
 import { keyFor } from "../../api/object.ts";
+import { capitalized, clipped, counted, duration, listed, number } from "../../api/words.ts";
 import type { Cause, Plan, PoolPlan } from "../result.ts";
-import { groupBy } from "./findings.ts";
-import { capitalized, clipped, counted, duration, listed, number } from "./words.ts";
 
 /** What a plan's reports say, whatever their format. */
 

@@ -1,6 +1,6 @@
 import type { Finding } from "../../api/finding.ts";
+import { listed } from "../../api/words.ts";
 import { groupFindings, severityNames } from "./findings.ts";
-import { listed } from "./words.ts";
 
 /** Control characters, line separators, and the marks that reorder text. */
 const unprintable = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;

@@ -1,6 +1,6 @@
+import { groupBy } from "../../api/groups.ts";
+import { duration, number } from "../../api/words.ts";
 import type { Plan, TimelineEntry } from "../result.ts";
-import { groupBy } from "./findings.ts";
-import { duration, number } from "./words.ts";
 
 /** Each pool's entries, by `Kind/namespace/name`. */
 export const timelinesOf = (plan: Plan): ReadonlyMap<string, TimelineEntry[]> =>
