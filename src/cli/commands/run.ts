@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { InputError } from "../../api/errors.ts";
 import { loadEndpoint } from "../../kube/live/kubeconfig.ts";
 import { createLogger, logLevels } from "../../kube/live/log.ts";
-import { type ClusterFlags, withClusterFlags } from "../cluster.ts";
+import { type ClusterFlags, systemNamespaceOf, withClusterFlags } from "../cluster.ts";
 import { type Address, parseAddress } from "../run/listen.ts";
 import { runManager } from "../run/manager.ts";
 import { shutdownSignal } from "../run/signals.ts";
@@ -61,8 +61,7 @@ async function run(flags: Flags): Promise<void> {
   const { runtimeExtensionClientCertFile: certFile, runtimeExtensionClientKeyFile: keyFile } = flags;
   if (!certFile !== !keyFile) throw new InputError("the extension client's certificate and key files go together");
   const endpoint = await loadEndpoint(flags);
-  // Never the context's namespace: two people's managers would then hold different leases, and both act.
-  const systemNamespace = flags.systemNamespace ?? ((endpoint.inCluster && endpoint.namespace) || "kube-system");
+  const systemNamespace = systemNamespaceOf(flags, endpoint);
   await runManager(
     {
       endpoint,

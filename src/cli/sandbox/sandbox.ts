@@ -10,7 +10,6 @@ import { LiveApi } from "../../kube/live/api.ts";
 import { installDefinitions } from "../../kube/live/definitions.ts";
 import { untrustedEndpoint } from "../../kube/live/kubeconfig.ts";
 import { createLogger, type Log } from "../../kube/live/log.ts";
-import { managementPolicy } from "../../kube/live/policies.ts";
 import { aborted } from "../../kube/live/waiting.ts";
 import { type Controller, Manager } from "../../kube/manager.ts";
 import { kubeconfigFor } from "../../sandbox/components.ts";
@@ -19,6 +18,7 @@ import { providerDefinitions } from "../../sandbox/definitions.ts";
 import { claimFolder, kubeconfigIn, publishKubeconfig } from "../../sandbox/folder.ts";
 import { freePort } from "../../sandbox/programs.ts";
 import { type Simulation, sandboxControllers } from "../../sandbox/provider.ts";
+import { SimulatedControlPlanes } from "../../simulator/control-plane.ts";
 import type { Rule } from "../../updater/rules.ts";
 import { installWithWebhook } from "../run/install.ts";
 import { runManager } from "../run/manager.ts";
@@ -82,16 +82,20 @@ async function start({ controlPlane, options, log, signal, background }: Startup
   // Only now, since the garbage collector takes up to half a minute to notice a new kind.
   await controlPlane.start("kube-controller-manager", "kube-scheduler");
 
-  const controllers = [...sandboxControllers(options.simulation, await kubeconfigOf("workload"))];
   const providerApi = new LiveApi(await endpointOf("provider"));
-  const cache = new Cache(providerApi, managementPolicy());
+  const cache = new Cache(providerApi);
+  const controlPlanes = new SimulatedControlPlanes((pass) => pass.on(cache));
+  const controllers = [
+    ...sandboxControllers(options.simulation, await kubeconfigOf("workload")),
+    controlPlanes.controller,
+  ];
   background(simulate(cache, controllers, log, signal).finally(() => providerApi.close()));
   if (options.rules) {
     const { stopped } = await serveRules(options.rules, { cache, seconds: options.simulation.inPlace, log, signal });
     background(stopped);
   }
   if (options.manager) {
-    background(runManager({ endpoint: await endpointOf("rollwright"), systemNamespace, log }, signal));
+    background(runManager({ endpoint: await endpointOf("rollwright"), systemNamespace, controlPlanes, log }, signal));
   }
 
   // The first sign that the controller manager is at work.
