@@ -24,8 +24,8 @@ export function configSpecFor({ spec }: KubeadmControlPlane, role: Role, version
 
 /** The first machine's spec, as if it had joined with the same settings. */
 export function asJoined(spec: KubeadmConfigSpec, desired: KubeadmConfigSpec): KubeadmConfigSpec {
-  if (roleOf(spec) === "join") return spec;
   const { initConfiguration, ...rest } = spec;
+  if (roleOf(spec) === "join") return rest;
   const { localAPIEndpoint, nodeRegistration, patches, skipPhases, timeouts } = initConfiguration ?? {};
   const shared = { nodeRegistration, patches, skipPhases, timeouts, caCertPath: desired.joinConfiguration?.caCertPath };
   return { ...rest, joinConfiguration: { ...shared, controlPlane: { localAPIEndpoint } } };
