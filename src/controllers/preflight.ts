@@ -20,7 +20,7 @@ interface Versioned {
   status?: { version?: string; versions?: { version: string }[] };
 }
 
-export export function versionsOf(controlPlane: KubeObject | undefined) {
+export function versionsOf(controlPlane: KubeObject | undefined) {
   if (!controlPlane) return undefined;
   const { spec, status } = controlPlane as Versioned;
   const lowest = status?.versions?.map(({ version }) => version).sort(compareVersions)[0];
