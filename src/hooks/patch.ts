@@ -2,6 +2,7 @@ import jsonPatch from "fast-json-patch";
 import { messageOf } from "../api/errors.ts";
 import { isObject, mergePatch, mergePatchBetween } from "../api/json.ts";
 import { idOf, type KubeObject } from "../api/object.ts";
+import { fromBase64, toBase64 } from "../kubeadm/encoding.ts";
 import type { HookPatch } from "./wire.ts";
 
 /** Each `copy` can double an object. No API server would store more than this. */
@@ -11,7 +12,7 @@ const maxCopiedBytes = 3 * 2 ** 20;
 export function applyHookPatch<T extends KubeObject>(object: T, patch: Partial<HookPatch> | undefined): T {
   if (!patch?.patch) return object;
   try {
-    const patched = patchedBy(object, patch.patchType, JSON.parse(Buffer.from(patch.patch, "base64").toString()));
+    const patched = patchedBy(object, patch.patchType, JSON.parse(fromBase64(patch.patch)));
     if (!isObject(patched)) throw new Error("the result is not an object");
     return patched as T;
   } catch (error) {
@@ -41,7 +42,7 @@ function patchedBy(object: KubeObject, patchType: string | undefined, document: 
 export function mergePatchOf(current: unknown, desired: unknown): HookPatch | undefined {
   const patch = mergePatchBetween(current, desired);
   if (patch === undefined) return undefined;
-  return { patchType: "JSONMergePatch", patch: Buffer.from(JSON.stringify(patch)).toString("base64") };
+  return { patchType: "JSONMergePatch", patch: toBase64(JSON.stringify(patch)) };
 }
 
 /** As much of an object as a hook's request carries. */

@@ -7,6 +7,7 @@ import type { Secret } from "../api/kubernetes.ts";
 import type { KubeObject } from "../api/object.ts";
 import type { ExtensionConfig } from "../api/types.ts";
 import { clientCertificateAnnotation } from "../hooks/secrets.ts";
+import { base64Values, toBase64 } from "../kubeadm/encoding.ts";
 import type { Credential } from "../kubeadm/pki.ts";
 import { x509Pki } from "../kubeadm/x509.ts";
 
@@ -45,8 +46,6 @@ export interface Registration {
   secretNamespaces: string[];
 }
 
-const base64 = (pem: string): string => Buffer.from(pem).toString("base64");
-
 /** The objects that introduce the updater to a manager: its client certificate, then the ExtensionConfig. */
 export async function registrationOf(authority: Credential, registration: Registration): Promise<KubeObject[]> {
   const { name, url, namespace, secretNamespaces } = registration;
@@ -56,14 +55,14 @@ export async function registrationOf(authority: Credential, registration: Regist
     kind: "Secret",
     metadata: { name: `${name}-client`, namespace },
     type: "kubernetes.io/tls",
-    data: { "tls.crt": base64(client.cert), "tls.key": base64(client.key) },
+    data: base64Values({ "tls.crt": client.cert, "tls.key": client.key }),
   }));
   const config: ExtensionConfig = {
     apiVersion: kinds.ExtensionConfig.apiVersion,
     kind: "ExtensionConfig",
     metadata: { name, annotations: { [clientCertificateAnnotation]: `${secretNamespaces[0]}/${name}-client` } },
     spec: {
-      clientConfig: { url, caBundle: base64(authority.cert) },
+      clientConfig: { url, caBundle: toBase64(authority.cert) },
       // To upstream an absent selector matches nothing, unless its webhook has filled one in.
       namespaceSelector: namespace ? { matchLabels: { "kubernetes.io/metadata.name": namespace } } : {},
     },

@@ -7,7 +7,8 @@ import { json } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { isFalse } from "../../src/api/conditions.ts";
 import { serveHooks } from "../../src/hooks/index.ts";
-import { base64, certificates, hookCaller } from "../support/hooks.ts";
+import { toBase64 } from "../../src/kubeadm/encoding.ts";
+import { certificates, hookCaller } from "../support/hooks.ts";
 
 const tls = await certificates();
 const stranger = await certificates();
@@ -119,7 +120,7 @@ describe("discovery", () => {
   test("takes the CA from the Secret that the annotation names", async () => {
     const { url } = await bareExtension("UpdateMachine", {});
     const { api, register, config } = hookCaller();
-    const data = { "ca.crt": base64(tls.ca.cert) };
+    const data = { "ca.crt": toBase64(tls.ca.cert) };
     await api.create({ apiVersion: "v1", kind: "Secret", metadata: { name: "ca", namespace: "ext" }, data });
     const annotations = { "runtime.cluster.x-k8s.io/inject-ca-from-secret": "ext/ca" };
     expect((await register(url, undefined, { annotations })).status).toBe("True");

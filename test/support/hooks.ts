@@ -10,9 +10,8 @@ import { systemClock } from "../../src/kube/clock.ts";
 import { Manager } from "../../src/kube/manager.ts";
 import { MemoryApi } from "../../src/kube/memory.ts";
 import { untracked } from "../../src/kube/topic.ts";
+import { toBase64 } from "../../src/kubeadm/encoding.ts";
 import { x509Pki } from "../../src/kubeadm/x509.ts";
-
-export const base64 = (text: string) => Buffer.from(text).toString("base64");
 
 /** A CA, with a server certificate for 127.0.0.1 and a client certificate. */
 export async function certificates() {
@@ -48,7 +47,7 @@ export function hookCaller(options = {}, api = new MemoryApi(systemClock)) {
       client.call(kube, hook, handler, request, settings),
     async register(url: string, ca?: string, { spec = {}, annotations = {} } = {}) {
       const { apiVersion, kind } = kinds.ExtensionConfig;
-      const clientConfig = { url, caBundle: ca && base64(ca) };
+      const clientConfig = { url, caBundle: ca && toBase64(ca) };
       await api.create({ apiVersion, kind, metadata: { name: "test", annotations }, spec: { clientConfig, ...spec } });
       return discovery();
     },
