@@ -17,6 +17,7 @@ import { providerCondition } from "../controllers/contract.ts";
 import { cloneOf } from "../controllers/machine/clones.ts";
 import { machineSetFor } from "../controllers/pool/objects.ts";
 import { clusterKeyOf } from "../kube/indexes.ts";
+import { configSpecFor } from "../rollout/control-plane/config.ts";
 import { providerFinalizer } from "../simulator/provider.ts";
 import type { Inventory } from "./inventory.ts";
 
@@ -131,7 +132,7 @@ function setBehind(fleet: Inventory, deployment: MachineDeployment, machine: Mac
 /** A Machine's infrastructure machine and bootstrap config, rebuilt where the export lacks them. */
 function restoreParts(fleet: Inventory, machine: Machine, owner: KubeObject | undefined): KubeObject[] {
   const { infrastructureRef, bootstrap, providerID } = machine.spec;
-  const plane = owner?.kind === "KubeadmControlPlane" ? (owner as KubeadmControlPlane).spec : undefined;
+  const plane = owner?.kind === "KubeadmControlPlane" ? (owner as KubeadmControlPlane) : undefined;
   const template = owner?.kind === "MachineSet" ? (owner as MachineSet).spec.template.spec : undefined;
   const rebuilt = (
     ref: ContractReference,
@@ -151,15 +152,20 @@ function restoreParts(fleet: Inventory, machine: Machine, owner: KubeObject | un
   };
   const infrastructure =
     fleet.referenced(machine, infrastructureRef) ??
-    rebuilt(infrastructureRef, (plane?.machineTemplate?.spec ?? template)?.infrastructureRef, "InfrastructureReady", {
-      spec: { providerID },
-    });
+    rebuilt(
+      infrastructureRef,
+      (plane?.spec.machineTemplate?.spec ?? template)?.infrastructureRef,
+      "InfrastructureReady",
+      {
+        spec: { providerID },
+      },
+    );
   const { configRef, dataSecretName } = bootstrap;
   const config =
     configRef &&
     (fleet.referenced(machine, configRef) ??
       rebuilt(configRef, template?.bootstrap.configRef, "BootstrapConfigReady", {
-        spec: plane?.kubeadmConfigSpec,
+        spec: plane && configSpecFor(plane, "join", machine.spec.version),
         status: { dataSecretName },
       }));
 

@@ -10,8 +10,10 @@ import { type Durations, World } from "../simulator/world.ts";
 import type { Rule } from "../updater/rules.ts";
 import { failureFindings, neverSettles, promiseFindings, tooFarOff, withoutWorkloads } from "./aftermath.ts";
 import { completeContext } from "./context.ts";
+import { controlPlaneFindings } from "./control-plane.ts";
 import { restoreExport, stuckMachines } from "./exported.ts";
 import { Inventory } from "./inventory.ts";
+import { planMachinePools } from "./machine-pools.ts";
 import { NodeShapes } from "./node-shapes.ts";
 import { judgePools } from "./pools.ts";
 import { Recorder } from "./recorder.ts";
@@ -67,7 +69,8 @@ export async function plan(request: PlanRequest): Promise<Plan> {
 
   const sides = { before, after: snapshotOf(world) };
   const judged = judgePools(world, sides, recorder, existed);
-  const pools = judged.pools.sort(byPlace);
+  const machinePools = planMachinePools(sides.before, sides.after);
+  const pools = [...judged.pools, ...machinePools.pools].sort(byPlace);
   const changed = new Set(pools.filter(({ outcome }) => outcome !== "unchanged").map(idOfPool));
   const all = [
     ...findings,
@@ -75,6 +78,8 @@ export async function plan(request: PlanRequest): Promise<Plan> {
     ...world.pools
       .objects()
       .flatMap((pool) => poolSurprises(sides, pool, engine, Boolean(request.rules ?? request.hooks))),
+    ...controlPlaneFindings(sides, pools),
+    ...machinePools.findings,
     ...loader.findings(changed),
     ...[...loader.loaded].flatMap((key) => world.cluster(key).workloads.findings()),
     ...(loader.loaded.size > 0 ? shapes.findings.values() : []),

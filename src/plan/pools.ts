@@ -13,6 +13,7 @@ import { budgetOfPool, isAvailable, type PoolCount, type PoolObject } from "../s
 import type { World } from "../simulator/world.ts";
 import { causesOf, templateChanges } from "./causes.ts";
 import { unknownContent } from "./context.ts";
+import { controlPlaneCauses } from "./control-plane.ts";
 import type { Recorder } from "./recorder.ts";
 import type { Cause, PoolPlan } from "./result.ts";
 import { stallFindings } from "./stalls.ts";
@@ -42,8 +43,13 @@ export function judgePools(
     const earlierReplicas = earlier && budgetOfPool(earlier, options.engine).replicas;
     const scaling: Difference[] =
       earlierReplicas === replicas ? [] : [{ path: ["spec", "replicas"], from: earlierReplicas, to: replicas }];
-    const rolling =
-      earlier && remains ? rolloutCauses(sides, earlier, remains, setsByOwner.get(idOf(pool)) ?? [], clock.now()) : [];
+    const causesIn = (changed: PoolObject): Cause[] => {
+      if (!earlier || changed.kind === "MachineSet") return [];
+      if (changed.kind === "KubeadmControlPlane")
+        return controlPlaneCauses(sides, changed, options.engine, clock.now());
+      return deploymentCauses(sides, changed, setsByOwner.get(idOf(pool)) ?? [], clock.now());
+    };
+    const rolling = remains ? causesIn(remains) : [];
     const { started, firstAt, lastAt = 0, ...record } = recorder.recordOf(count);
 
     const unfinished = (machine: Machine): boolean =>
@@ -101,15 +107,12 @@ function occupiedSets({ before }: Sides): Map<string, MachineSet[]> {
   return sets;
 }
 
-function rolloutCauses(
+function deploymentCauses(
   sides: Sides,
-  earlier: PoolObject,
-  pool: PoolObject,
+  deployment: MachineDeployment,
   sets: readonly MachineSet[],
   now: number,
 ): Cause[] {
-  if (pool.kind !== "MachineDeployment") return [];
-  const deployment = pool as MachineDeployment;
   const refs = templateRefsOf(deployment);
   const changes = sets.flatMap((set) => [
     ...changesSince(originOf(set), targetOf(deployment), now),
@@ -126,7 +129,7 @@ function rolloutCauses(
   const guessed = new Set(changes.filter(({ path }) => path.includes(unknownContent)).map(({ path }) => path[0]));
   const causes = causesOf(changes.filter(({ path }) => !guessed.has(path[0])));
   const maxAge = deployment.spec.rollout?.maxAgeSeconds;
-  const earlierMaxAge = (earlier as MachineDeployment).spec.rollout?.maxAgeSeconds;
+  const earlierMaxAge = sides.before.twinOf(deployment)?.spec.rollout?.maxAgeSeconds;
   if (maxAge !== undefined && maxAge < (earlierMaxAge ?? Number.POSITIVE_INFINITY)) {
     causes.push({ path: "spec.rollout.maxAgeSeconds", from: earlierMaxAge ?? null, to: maxAge });
   }

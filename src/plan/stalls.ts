@@ -8,8 +8,10 @@ import { isQuarantined, withdrawalOf } from "../rollout/marks.ts";
 import { isAvailable, type PoolObject } from "../simulator/pools.ts";
 import { drainRulesOf } from "../simulator/promises.ts";
 import type { World } from "../simulator/world.ts";
+import { controlPlaneFixes } from "./control-plane.ts";
 
 const fixes: Record<string, string> = {
+  ...controlPlaneFixes,
   Paused: "Resume it: `rollwright rollout resume`, or remove `spec.paused` or the paused annotation.",
   OnDelete: "Delete the outdated Machines at your own pace, or set `rollout.strategy.type: RollingUpdate`.",
   TemplateMissing: "Add the template to the change, or correct the reference.",

@@ -6,6 +6,7 @@ import { k8s } from "../api/kubernetes.ts";
 import { controllerOf, isDeleting } from "../api/object.ts";
 import type { Cluster, KubeadmConfig, Machine } from "../api/types.ts";
 import { clusterSecret } from "../controllers/bootstrap/secrets.ts";
+import { cleanupHook, healthConditions } from "../controllers/control-plane/keys.ts";
 import type { Controller } from "../kube/manager.ts";
 import { secretsNeededBy } from "../kubeadm/sources.ts";
 import { deletionHooksOf } from "../rollout/marks.ts";
@@ -13,9 +14,7 @@ import { simulatedPki } from "../simulator/pki.ts";
 import type { World } from "../simulator/world.ts";
 
 /** The control plane's controller answers for these itself. */
-const ownHook = `${annotations.preTerminateHookPrefix}/kcp-cleanup`;
-const ownGate =
-  /^((APIServer|ControllerManager|Scheduler|Etcd)PodHealthy|EtcdMemberHealthy|NodeKubeadmLabelsAndTaintsSet)$/;
+const ownGates = healthConditions(false);
 
 /** Plays the controllers that a fleet relies on and that we know nothing about, and says where it had to. */
 export class StandIns {
@@ -86,7 +85,7 @@ export class StandIns {
       if (isDeleting(machine)) {
         const hooks = [annotations.preDrainHookPrefix, annotations.preTerminateHookPrefix]
           .flatMap((prefix) => deletionHooksOf(machine, prefix))
-          .filter((hook) => hook !== ownHook || controllerOf(machine)?.kind !== "KubeadmControlPlane");
+          .filter((hook) => hook !== cleanupHook || controllerOf(machine)?.kind !== "KubeadmControlPlane");
         for (const hook of hooks) {
           const message = `Each deletion waits until another controller removes the hook ${hook}. The figures assume that it does so at once.`;
           this.#guess(machine, "DeletionHookNotModelled", message, "Check that the hook's controller is running.");
@@ -96,7 +95,7 @@ export class StandIns {
       }
       const gates = machine.status?.nodeRef ? (machine.spec.readinessGates ?? []) : [];
       const unanswered = gates.filter(
-        ({ conditionType }) => !ownGate.test(conditionType) && !conditionOf(machine, conditionType),
+        ({ conditionType }) => !ownGates.includes(conditionType) && !conditionOf(machine, conditionType),
       );
       if (unanswered.length === 0) return;
       for (const { conditionType } of unanswered) {

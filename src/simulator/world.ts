@@ -1,5 +1,5 @@
 import { idOf, type KubeObject, keyFor } from "../api/object.ts";
-import { allControllers } from "../controllers/index.ts";
+import { rolloutControllers } from "../controllers/index.ts";
 import type { Ports } from "../controllers/ports.ts";
 import type { Hooks } from "../hooks/port.ts";
 import { Cache } from "../kube/cache.ts";
@@ -173,7 +173,7 @@ export class World {
       event: (about, type, reason, message) =>
         this.events.push({ time: this.clock.now(), about: idOf(about), type, reason, message }),
     });
-    return { manager: this.#manage("manager", connections, allControllers(ports)), connections };
+    return { manager: this.#manage("manager", connections, rolloutControllers(ports)), connections };
   }
 
   #manage(actor: Actor, { management }: Connections, controllers: readonly Controller[]): Manager {

@@ -77,15 +77,21 @@ function shrink(view: PoolView, ledger: Ledger, hold: Hold | undefined): void {
 
   // Someone chose these, so they go first; and while one waits for the budget, no other goes in its place.
   const spares = hold ? 0 : sparesWanted(view, ledger);
-  remove(ledger.revisions, ["marked"], () => ledger.staying - policy.replicas - spares);
+  const surplus = surplusAllowed(view, ledger, hold);
+  remove([current], ["marked"], () => ledger.staying - policy.replicas - (hold ? surplus : spares));
+  // Within the surge, an old one is the rollout's to take, with the drain and soak that go with that.
+  remove(old, ["marked"], () => ledger.staying - policy.replicas - surplus);
   const waiting = (revisions: readonly Revision[]): number =>
     revisions.reduce((sum, revision) => sum + [...ledger.free(revision, "marked")].length, 0);
 
-  const anyone: Standing[] = ["updating", ...leastUseful, "available"];
+  // A machine that is only just back from its update is no spare.
+  const anyone: Standing[] = policy.borrowsSpares
+    ? ["nodeless", "available"]
+    : ["updating", ...leastUseful, "available"];
   const [borrowed, markedFresh] = [policy.borrowsSpares ? spares : 0, waiting([current])];
   remove([current], anyone, () => ledger.fresh - policy.replicas - borrowed - markedFresh);
 
-  const ceiling = policy.replicas + surplusAllowed(view, ledger, hold) + waiting(ledger.revisions);
+  const ceiling = policy.replicas + surplus + waiting(ledger.revisions);
   const excess = (): number => ledger.staying - ceiling;
   // A stopped rollout hands back what it added, and leaves the old machines alone.
   if (hold?.reason === "DrainTimedOut") remove([current], anyone, excess);
