@@ -1,0 +1,111 @@
+import { equal, withoutEmpty } from "../api/json.ts";
+import { compareText } from "../api/object.ts";
+import type { ClusterClass } from "../api/types.ts";
+import { brokenRules } from "./cel.ts";
+import { Fault, within } from "./fault.ts";
+import { malformedIn, type Schema, schemaProblems, withDefaults } from "./schema.ts";
+
+export interface Variable {
+  name: string;
+  value: unknown;
+}
+
+/** A variable with each of its definitions, as a class's status lists it. */
+export type DefinedVariable = NonNullable<NonNullable<ClusterClass["status"]>["variables"]>[number];
+
+export type Definition = DefinedVariable["definitions"][number] & { name: string };
+
+export const inline = "inline";
+
+/** The class's own variables together with those that its extensions define, by name. */
+export function defineVariables({ spec }: ClusterClass, discovered: Definition[]): DefinedVariable[] {
+  const byName = new Map<string, DefinedVariable["definitions"]>();
+  const own = (spec.variables ?? []).map((variable) => ({ ...variable, from: inline }));
+  for (const { name, ...definition } of [...own, ...discovered]) {
+    byName.set(name, [...(byName.get(name) ?? []), definition]);
+  }
+  const meaning = ({ required, schema }: Omit<Definition, "name">): unknown => [
+    required === true,
+    withoutEmpty(schema),
+  ];
+  return [...byName]
+    .sort(([a], [b]) => compareText(a, b))
+    .map(([name, definitions]) => {
+      const [first, ...others] = definitions.map(meaning);
+      return { name, definitions, definitionsConflict: others.some((other) => !equal(other, first)) };
+    });
+}
+
+/** The class's variables, taking the discovered ones from its status. */
+export function variablesOf(clusterClass: ClusterClass): DefinedVariable[] {
+  const stored = discoveringPatches(clusterClass).length > 0 ? (clusterClass.status?.variables ?? []) : [];
+  const all = stored.flatMap(({ name, definitions }) => definitions.map((definition) => ({ name, ...definition })));
+  return defineVariables(
+    clusterClass,
+    all.filter(({ from }) => from !== inline),
+  );
+}
+
+export const discoveringPatches = ({ spec }: ClusterClass) =>
+  (spec.patches ?? []).filter(({ external }) => external?.discoverVariablesExtension);
+
+const schemaOf = ({ definitions }: DefinedVariable): Schema => definitions[0]?.schema.openAPIV3Schema as Schema;
+
+export function checkDefinitions(defined: DefinedVariable[]): void {
+  for (const variable of defined) {
+    const refuse = (problem: string): never => {
+      throw new Fault("InvalidClass", `variable ${variable.name} ${problem}`);
+    };
+    if (variable.name === "builtin" || variable.name.includes(".")) refuse("has a name that is not allowed");
+    if (variable.definitionsConflict) {
+      refuse(`has conflicting definitions, from ${variable.definitions.map(({ from }) => from).join(" and ")}`);
+    }
+    const malformed = malformedIn(schemaOf(variable), "schema.openAPIV3Schema");
+    if (malformed) refuse(`has a malformed ${malformed}`);
+  }
+}
+
+/** The variables that are not given and have a default. */
+export const defaultedVariables = (given: Variable[], defined: DefinedVariable[]): Variable[] =>
+  defined
+    .filter((variable) => schemaOf(variable).default !== undefined && !given.some(({ name }) => name === variable.name))
+    .map((variable) => ({ name: variable.name, value: withDefaults(undefined, schemaOf(variable)) }));
+
+const mostProblems = 5;
+
+/** The given values with the defaults inside them filled in. Throws unless all are valid. */
+export function checkedValues(
+  given: Variable[],
+  defined: DefinedVariable[],
+  place: string,
+  old?: Variable[],
+): Variable[] {
+  const problems: string[] = [];
+  const values = given.map(({ name, value: written }) => {
+    const variable = defined.find((candidate) => candidate.name === name);
+    const schema = variable && schemaOf(variable);
+    const value = withDefaults(written, schema);
+    within("InvalidClass", `variable ${name}`, () => {
+      const found = schema ? [...schemaProblems(value, schema, name)] : [`${name} is not a variable of the class`];
+      const before = old?.find((candidate) => candidate.name === name);
+      if (found.length === 0)
+        found.push(...brokenRules(value, schema, name, before && withDefaults(before.value, schema)));
+      problems.push(...found.slice(0, mostProblems));
+    });
+    return { name, value };
+  });
+  if (problems.length > 0)
+    throw new Fault("InvalidVariables", `${place}: ${problems.slice(0, mostProblems).join("; ")}`);
+  return values;
+}
+
+/** A Cluster's own variables, where those that are left out take their defaults or are missed. */
+export function clusterValues(given: Variable[], defined: DefinedVariable[], old?: Variable[]): Variable[] {
+  const place = "spec.topology.variables";
+  const values = checkedValues([...given, ...defaultedVariables(given, defined)], defined, place, old);
+  const missing = defined.filter(
+    ({ name, definitions }) => definitions.some(({ required }) => required) && !values.some((one) => one.name === name),
+  );
+  if (missing.length === 0) return values;
+  throw new Fault("InvalidVariables", `${place}: ${missing.map(({ name }) => `${name} is required`).join("; ")}`);
+}
