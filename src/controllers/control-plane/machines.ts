@@ -1,7 +1,7 @@
 import { labels } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
 import { labelValueFor } from "../../api/names.ts";
-import { controllerReferenceTo, hasAnnotation, isDeleting } from "../../api/object.ts";
+import { controllerReferenceTo, hasAnnotation, isDeleting, type ObjectMeta } from "../../api/object.ts";
 import type { KubeadmConfig, Machine, MachineSpec, TemplateMetadata } from "../../api/types.ts";
 import { withPrefix } from "../../rollout/change.ts";
 import { type MachineParts, recordedConfiguration } from "../../rollout/control-plane/change.ts";
@@ -30,7 +30,12 @@ export function inheritedMetadata({ controlPlane, cluster }: Plane): TemplateMet
 
 type Identity = Pick<MachineSpec, "version" | "failureDomain" | "bootstrap" | "infrastructureRef">;
 
-function machineWith(plane: Plane, name: string, identity: Identity, marks: Record<string, string>): Machine {
+function machineWith(
+  plane: Plane,
+  { name, uid }: ObjectMeta,
+  identity: Identity,
+  marks: Record<string, string>,
+): Machine {
   const { controlPlane, cluster, namespace } = plane;
   const { deletion, taints, readinessGates = [] } = controlPlane.spec.machineTemplate.spec;
   const required = healthConditions(hasExternalEtcd(controlPlane));
@@ -41,6 +46,7 @@ function machineWith(plane: Plane, name: string, identity: Identity, marks: Reco
     metadata: {
       name,
       namespace,
+      uid,
       labels: inherited.labels,
       annotations: { ...inherited.annotations, ...marks },
       ownerReferences: [controllerReferenceTo(controlPlane)],
@@ -58,7 +64,7 @@ function machineWith(plane: Plane, name: string, identity: Identity, marks: Reco
   };
 }
 
-/** An existing Machine as it is to be applied. */
+/** An existing Machine as it is to be applied. Its UID keeps the apply from bringing back one that has just gone. */
 export function desiredMachine(plane: Plane, machine: Machine, version = machine.spec.version): Machine {
   const { failureDomain, bootstrap, infrastructureRef } = machine.spec;
   const kept = Object.entries(machine.metadata.annotations ?? {}).filter(([key]) =>
@@ -68,12 +74,7 @@ export function desiredMachine(plane: Plane, machine: Machine, version = machine
   const marks = Object.fromEntries(hooked ? [...kept, [cleanupHook, ""]] : kept);
   // `dataSecretName` is the Machine controller's, unless there is no config to take it from.
   const source = bootstrap.configRef ? { configRef: bootstrap.configRef } : bootstrap;
-  return machineWith(
-    plane,
-    machine.metadata.name,
-    { version, failureDomain, bootstrap: source, infrastructureRef },
-    marks,
-  );
+  return machineWith(plane, machine.metadata, { version, failureDomain, bootstrap: source, infrastructureRef }, marks);
 }
 
 export function configFor(plane: Plane, machine: Machine, role: Role): KubeadmConfig {
@@ -120,7 +121,7 @@ export async function createMachine(plane: Plane, failureDomain: string | undefi
   };
   const repair = controlPlane.metadata.annotations?.[repairInProgress];
   const marks = { [cleanupHook]: "", ...(repair ? { [repairFor]: repair } : {}) };
-  const machine = await kube.apply(machineWith(plane, name, identity, marks), fieldManager);
+  const machine = await kube.apply(machineWith(plane, { name }, identity, marks), fieldManager);
   ports.event(controlPlane, "Normal", "SuccessfulCreate", `Created Machine ${name}`);
   await completeMachine(plane, { machine, infrastructure: undefined, config: undefined }, role);
 }

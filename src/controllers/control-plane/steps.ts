@@ -1,4 +1,5 @@
 import { annotations } from "../../api/keys.ts";
+import { hasAnnotation } from "../../api/object.ts";
 import type { Machine } from "../../api/types.ts";
 import type { Kube } from "../../kube/client.ts";
 import type { MachineParts } from "../../rollout/control-plane/change.ts";
@@ -20,6 +21,7 @@ export const release = (kube: Kube, machine: Machine): Promise<Machine> =>
   kube.patch(machine, { metadata: { annotations: { [cleanupHook]: null } } });
 
 async function recordRepair(plane: Plane, repair: Repair | undefined): Promise<void> {
+  if (!repair && !hasAnnotation(plane.controlPlane, repairInProgress)) return;
   const record = { [repairInProgress]: repair ? JSON.stringify(repair) : null };
   plane.controlPlane = await plane.kube.patch(plane.controlPlane, { metadata: { annotations: record } });
 }

@@ -80,11 +80,12 @@ export async function askAbout(plane: Plane, parts: MachineParts): Promise<InPla
 /** Applies `desired`, then removes what the apply could not: fields that were never recorded as ours. */
 async function rewrite(
   { kube }: Plane,
+  { metadata: { uid } }: KubeObject,
   desired: KubeObject,
   spec: unknown,
   marks: Record<string, string | null>,
 ): Promise<void> {
-  const applied = await kube.apply(desired, fieldManager);
+  const applied = await kube.apply({ ...desired, metadata: { ...desired.metadata, uid } }, fieldManager);
   await kube.patch(applied, { metadata: { annotations: marks }, spec: mergePatchBetween(applied.spec, spec) });
 }
 
@@ -98,7 +99,7 @@ async function applyChange(plane: Plane, parts: MachineParts): Promise<void> {
   const marks = { [annotations.updateInProgress]: machine.metadata.annotations?.[annotations.updateInProgress] ?? "" };
   if (template && templateChanges(controlPlane, infrastructure).length > 0) {
     const clone = cloneOf(template, machine, inheritedMetadata(plane), infrastructure.metadata.name);
-    await rewrite(plane, clone, desired.infrastructureMachine.spec, marks);
+    await rewrite(plane, infrastructure, clone, desired.infrastructureMachine.spec, marks);
   } else {
     await kube.patch(infrastructure, { metadata: { annotations: marks } });
   }
@@ -106,7 +107,7 @@ async function applyChange(plane: Plane, parts: MachineParts): Promise<void> {
   const discovery = config.spec?.joinConfiguration?.discovery;
   // Upgrading may renew the certificates, so their expiry is read again afterwards.
   const configMarks = { ...marks, [annotations.certificatesExpiry]: null };
-  await rewrite(plane, next, mergePatch(next.spec, { joinConfiguration: { discovery } }), configMarks);
+  await rewrite(plane, config, next, mergePatch(next.spec, { joinConfiguration: { discovery } }), configMarks);
   parts.machine = await kube.apply(desiredMachine(plane, machine, desired.machine.spec.version), fieldManager);
   parts.machine = await kube.patch(parts.machine, { metadata: { annotations: { [recordedConfiguration]: null } } });
 }
