@@ -2,7 +2,6 @@
 import { isUtf8 } from "node:buffer";
 import type { KubeadmConfigSpec } from "../api/types.ts";
 import { renderTemplate, TemplateError, UnsupportedTemplate } from "../template/index.ts";
-import { certificateSlots } from "./certificates.ts";
 import { toBase64 } from "./encoding.ts";
 import { type File, SpecError } from "./spec.ts";
 
@@ -15,13 +14,6 @@ export interface SecretKey {
 export function secretsNeededBy({ files = [], users = [] }: KubeadmConfigSpec): SecretKey[] {
   return [...files.map((file) => file.contentFrom), ...users.map((user) => user.passwdFrom)].flatMap(
     (source) => source?.secret ?? [],
-  );
-}
-
-/** The certificates that must exist before a machine can join an initialized cluster. */
-export function certificatesNeededBy(cluster: string, { clusterConfiguration }: KubeadmConfigSpec): SecretKey[] {
-  return certificateSlots(clusterConfiguration).flatMap(({ suffix }) =>
-    ["tls.crt", "tls.key"].map((key) => ({ name: `${cluster}-${suffix}`, key })),
   );
 }
 

@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -8,13 +8,12 @@ import { promisify } from "node:util";
 import { Agent, request } from "undici";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { etcdClient } from "../../src/etcd/client.ts";
-import { freePort, Program } from "../../src/sandbox/programs.ts";
-import { etcdCredentials } from "../etcd/support.ts";
+import { etcdCredentials, type Member, newMember, saveCredentials, startMember } from "../etcd/support.ts";
 import { describeWith, program } from "../support/needs.ts";
 import { eventually } from "../support/sandbox.ts";
 
 describeWith(["etcd", "etcdctl"], "a real three-member etcd", () => {
-  const members = new Map<string, { port: number; peer: string; process?: Program }>();
+  const members = new Map<string, Member>();
   let dir, tls, etcd, agent;
 
   const urlOf = (name) => `https://127.0.0.1:${members.get(name)!.port}`;
@@ -23,31 +22,14 @@ describeWith(["etcd", "etcdctl"], "a real three-member etcd", () => {
     await once(socket, "connect");
     return socket;
   };
-  const plan = async (name) =>
-    members.set(name, { port: await freePort(), peer: `https://127.0.0.1:${await freePort()}` });
-  const tlsFlags = (...prefixes) =>
-    prefixes.flatMap((p) => [
-      `--${p}cert-file=${dir}/cert`,
-      `--${p}key-file=${dir}/key`,
-      `--${p}trusted-ca-file=${dir}/ca`,
-      `--${p}client-cert-auth`,
-    ]);
-
-  function start(name, peers, state) {
-    const member = members.get(name)!;
-    const flags = [
-      `--name=${name}`,
-      `--data-dir=${dir}/${name}`,
-      `--listen-client-urls=${urlOf(name)}`,
-      `--advertise-client-urls=${urlOf(name)}`,
-      `--listen-peer-urls=${member.peer}`,
-      `--initial-advertise-peer-urls=${member.peer}`,
-      `--initial-cluster=${peers.map((peer) => `${peer}=${members.get(peer)!.peer}`)}`,
-      `--initial-cluster-state=${state}`,
-      ...tlsFlags("", "peer-"),
-    ];
-    member.process = new Program(program("etcd")!, flags, join(dir, `${name}.log`));
-  }
+  const plan = async (name) => members.set(name, await newMember(name));
+  const start = (name, peers, state) =>
+    startMember(
+      dir,
+      members.get(name)!,
+      peers.map((peer) => members.get(peer)),
+      state,
+    );
 
   const etcdctl = (node, ...args) =>
     promisify(execFile)(program("etcdctl")!, [
@@ -77,7 +59,7 @@ describeWith(["etcd", "etcdctl"], "a real three-member etcd", () => {
     dir = await mkdtemp(join(tmpdir(), "rollwright-etcd-"));
     const credentials = await etcdCredentials();
     tls = credentials.client;
-    for (const part of ["ca", "cert", "key"]) await writeFile(join(dir, part), credentials.server[part]);
+    await saveCredentials(dir, credentials.server);
     agent = new Agent({ connect: tls, headersTimeout: 2000 });
     etcd = etcdClient({ dial, tls });
     for (const name of "abc") await plan(name);

@@ -64,26 +64,29 @@ async function controlPlaneCertificates(context: Context, generate: boolean): Pr
   return found;
 }
 
-/** Everything that could refuse the data comes before the lock is taken or a token is registered. */
-function storable({ pass, config, namespace }: Context, data: string): string {
+/** The Secret that the data would replace. Whatever could refuse the data comes before a lock or a token is taken. */
+async function placeFor({ pass, config, namespace }: Context, data: string): Promise<Secret | undefined> {
   const { name } = config.metadata;
   if (Buffer.byteLength(data) > largestSecret)
     throw new SpecError("The bootstrap data is larger than a Secret's 1 MiB");
-  const existing = pass.kube.get(k8s.Secret, namespace, name);
-  if (existing && !holdsBootstrapData(existing)) throw new SpecError(`Secret ${name} exists and holds something else`);
-  return data;
+  // A first attempt spares itself the request that would find an unlabelled Secret.
+  const existing = config.status?.conditions
+    ? await readSecret(pass.kube, namespace, name)
+    : pass.kube.get(k8s.Secret, namespace, name);
+  if (!existing || holdsBootstrapData(existing)) return existing;
+  pass.checkAt(pass.now + pollInterval);
+  throw new SpecError(`Secret ${name} exists and holds something else`);
 }
 
-async function store(context: Context, value: string, token?: string): Promise<void> {
-  const { pass, config, namespace, owner, cluster } = context;
-  const { name } = config.metadata;
-  const secret = clusterSecret(config, cluster.name, name, { value, format: config.spec?.format ?? "cloud-config" });
+async function store(context: Context, existing: Secret | undefined, value: string, token?: string): Promise<void> {
+  const { pass, config, owner, cluster } = context;
+  const format = config.spec?.format ?? "cloud-config";
+  const secret = clusterSecret(config, cluster.name, config.metadata.name, { value, format });
   const annotations: Record<string, string> =
     owner.role === "pool"
       ? { [renderedFromAnnotation]: renderedFrom(context) }
       : { [tokenIdAnnotation]: idOfToken(token) ?? "" };
   const metadata = { ...secret.metadata, annotations };
-  const existing = pass.kube.get(k8s.Secret, namespace, name);
   await (existing
     ? pass.kube.patch(existing, { metadata, data: secret.data })
     : pass.kube.create({ ...secret, metadata }));
@@ -98,9 +101,10 @@ export async function writeInitData(context: Context): Promise<void> {
   if (owner.role !== "controlPlane" || madeToJoin) throw notFirst;
   const certificates = await controlPlaneCertificates(context, !cluster.controlPlaneRef);
   const spec = await resolvedSpec(context);
-  const data = storable(context, initData({ spec, version: owner.version, cluster, certificates }));
+  const data = initData({ spec, version: owner.version, cluster, certificates });
+  const existing = await placeFor(context, data);
   if (!(await takeInitLock(context))) throw notFirst;
-  await store(context, data);
+  await store(context, existing, data);
 }
 
 /** With `rotate`, a new token takes the place of the one in the spec. */
@@ -119,7 +123,8 @@ export async function writeJoinData(context: Context, rotate = false): Promise<v
   const token = fresh ?? tokenInSpec(context);
   const caCertHashes = ports.pki.publicKeyHashes(caCert);
   const request = { spec, version: owner.version, cluster, certificates, controlPlane, caCert, caCertHashes, token };
-  const data = storable(context, joinData(request));
+  const data = joinData(request);
+  const existing = await placeFor(context, data);
   if (fresh) {
     const workload = ports.workload(pass, namespace, cluster.name);
     if (!workload) throw new Waiting("the cluster's API server, to register a bootstrap token");
@@ -130,5 +135,5 @@ export async function writeJoinData(context: Context, rotate = false): Promise<v
     const joinConfiguration = { discovery: { bootstrapToken: { token: fresh } } };
     context.config = await pass.kube.patch(config, { spec: { joinConfiguration } });
   }
-  await store(context, data, token);
+  await store(context, existing, data, token);
 }

@@ -4,6 +4,7 @@ import { k8s, type Secret } from "../../api/kubernetes.ts";
 import { controllerOf, controllerReferenceTo, isDeleting } from "../../api/object.ts";
 import type { KubeadmConfig } from "../../api/types.ts";
 import { type Controller, ignoresStatus } from "../../kube/manager.ts";
+import { NotReady } from "../../kube/topic.ts";
 import { SpecError } from "../../kubeadm/spec.ts";
 import { pausedVerdict } from "../cluster/facts.ts";
 import { adopt } from "../owners.ts";
@@ -23,11 +24,15 @@ const withReady = (verdicts: Verdict[]): Verdict[] => [
 
 const available = withReady(parts.map((type) => verdict(type, true, "Available")));
 
+/** The error itself goes only to the log. */
+const failed = withReady([
+  verdict("DataSecretAvailable", false, "InternalError", "The data could not be made: see the manager's log"),
+]);
+
 function verdictsFor(problem: Waiting | SpecError): Verdict[] {
   const reason = problem instanceof SpecError ? problem.reason : "NotAvailable";
-  const failed =
-    problem instanceof Waiting && problem.condition === "CertificatesAvailable" ? parts : parts.slice(0, 1);
-  return withReady(failed.map((type) => verdict(type, false, reason, problem.message)));
+  const types = problem instanceof Waiting && problem.condition === "CertificatesAvailable" ? parts : parts.slice(0, 1);
+  return withReady(types.map((type) => verdict(type, false, reason, problem.message)));
 }
 
 export function kubeadmConfigController(ports: Ports): Controller<KubeadmConfig> {
@@ -50,12 +55,14 @@ export function kubeadmConfigController(ports: Ports): Controller<KubeadmConfig>
       let dataSecretName = config.status?.dataSecretName ?? givenSecretName(context);
       if (!dataSecretName && owner.deleting) return;
       let verdicts = available;
+      let failure: unknown;
       try {
         dataSecretName ??= await writeData(context);
         await maintain(context);
       } catch (error) {
-        if (!(error instanceof Waiting || error instanceof SpecError)) throw error;
-        verdicts = verdictsFor(error);
+        if (error instanceof Waiting || error instanceof SpecError) verdicts = verdictsFor(error);
+        else if (error instanceof NotReady || dataSecretName) throw error;
+        else [verdicts, failure] = [failed, error];
       }
       await kube.setStatus(context.config, {
         ...config.status,
@@ -63,6 +70,7 @@ export function kubeadmConfigController(ports: Ports): Controller<KubeadmConfig>
         ...(dataSecretName && { dataSecretName, initialization: { dataSecretCreated: true } }),
         conditions: withConditions(context.config, [...verdicts, paused], now),
       });
+      if (failure) throw failure;
     },
   };
 }
