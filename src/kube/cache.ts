@@ -63,6 +63,11 @@ export class Cache {
     return result;
   }
 
+  /** Takes in a consistent list, for when an object's absence from the cache proves too little. */
+  async catchUp(kind: Kind): Promise<void> {
+    for (const object of await this.api.list(kind, this.#policyFor(kind))) this.#learn(object);
+  }
+
   get inDoubt(): boolean {
     return this.#doubts.size > 0;
   }

@@ -54,6 +54,11 @@ export class Kube {
     return this.#store(kind).tally(this.#reader, tally, key);
   }
 
+  /** Makes the cache show every object of a kind that exists now. It lists them all, so it is for rare cases. */
+  catchUp(kind: Kind): Promise<void> {
+    return this.#cache.catchUp(kind);
+  }
+
   contractOf(kind: Kind): Contract {
     return this.#store(kind).contract;
   }

@@ -99,6 +99,8 @@ export class SimulatedExtension implements Hooks {
       }
       this.draining.delete(key);
       this.#updates.delete(key);
+      // A manager that crashes before it has recorded the result calls again.
+      pass.follow(this.#called);
       for (const resolve of update.callers) resolve();
     },
   };

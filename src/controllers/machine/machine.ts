@@ -2,7 +2,8 @@ import { conditionOf, withConditions } from "../../api/conditions.ts";
 import { equal, valueAt } from "../../api/json.ts";
 import { annotations, finalizers, labels } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
-import { controllerOf, hasAnnotation, isDeleting } from "../../api/object.ts";
+import { k8s } from "../../api/kubernetes.ts";
+import { controllerOf, hasAnnotation, isDeleting, type KubeObject } from "../../api/object.ts";
 import type { Machine, MachineStatus } from "../../api/types.ts";
 import type { Kube } from "../../kube/client.ts";
 import type { Controller, Pass } from "../../kube/manager.ts";
@@ -10,7 +11,7 @@ import { deletionHooksOf } from "../../rollout/marks.ts";
 import { type ClusterFacts, clusterOf, pausedVerdict } from "../cluster/facts.ts";
 import { isInitialized, referenced, textAt } from "../contract.ts";
 import { failingCheck } from "../health-check/checks.ts";
-import { adopt, clusterReference, control } from "../owners.ts";
+import { adopt, belongsToAnother, clusterReference, control } from "../owners.ts";
 import type { Ports } from "../ports.ts";
 import { advanceDeletion } from "./deletion.ts";
 import { lineageOf } from "./lineage.ts";
@@ -38,15 +39,19 @@ export function machineController(ports: Ports): Controller<Machine> {
       const infrastructure = referenced(kube, stored, stored.spec.infrastructureRef);
       const bootstrap = referenced(kube, stored, stored.spec.bootstrap.configRef);
       const machine =
-        cluster && !deleting ? await connect(kube, stored, cluster, { infrastructure, bootstrap }) : stored;
+        cluster && !deleting
+          ? await connect(kube, stored, cluster, { infrastructure, bootstrap })
+          : await keepProviderId(kube, stored, infrastructure);
       const { namespace = "" } = machine.metadata;
       const reachable = cluster && (machine.spec.providerID || machine.status?.nodeRef);
       const workload = reachable ? ports.workload(pass, namespace, machine.spec.clusterName) : undefined;
+      // A Node that came up as its Machine was deleted has to be found, drained and deleted like any other.
+      if (deleting && workload && !machine.status?.nodeRef && !nodeOf(workload, machine))
+        await workload.catchUp(k8s.Node);
       const node = workload && nodeOf(workload, machine);
       const seen = { cluster, infrastructure, bootstrap, workload, node };
       const lineage = lineageOf(pass, machine);
 
-      // A Node that came up as its Machine was deleted is bound first, so that it is drained like any other.
       const bound = machine.status?.nodeRef !== undefined || !node;
       const deletion = deleting && bound ? await advanceDeletion(ports, pass, machine, seen) : undefined;
       if (deletion?.reason === "DeletionCompleted") {
@@ -93,7 +98,13 @@ function awaited(machine: Machine, status: MachineStatus | undefined): unknown[]
   ];
 }
 
-type ProviderObjects = Record<"infrastructure" | "bootstrap", ReturnType<typeof referenced>>;
+/** The provider ID is the only way to the Node, and the infrastructure machine is about to take it away. */
+async function keepProviderId(kube: Kube, machine: Machine, infrastructure: KubeObject | undefined): Promise<Machine> {
+  if (machine.spec.providerID || !infrastructure || belongsToAnother(infrastructure, machine)) return machine;
+  return kube.patch(machine, { spec: { providerID: textAt(infrastructure, "spec", "providerID") } });
+}
+
+type ProviderObjects = Record<"infrastructure" | "bootstrap", KubeObject | undefined>;
 
 /** Ties a Machine to its cluster and its providers' objects, and takes from those what they have released. */
 async function connect(kube: Kube, stored: Machine, cluster: ClusterFacts, parts: ProviderObjects): Promise<Machine> {

@@ -70,6 +70,10 @@ function pickerFor(workload: Kube, set: MachineSet, policy: PoolPolicy, revision
       [machines.in("deleting"), machines.in("withdrawn"), machines.in("updating")].flat(),
     );
     const timed = policy.drain !== undefined || Boolean(set.spec.template.spec.deletion?.nodeDrainTimeoutSeconds);
-    return { ...disruptions, draining: busy.filter((member) => member.draining), timed };
+    return {
+      ...disruptions,
+      draining: busy.filter((member) => member.draining),
+      rivalryHarms: timed || policy.maxUnavailable > 0,
+    };
   });
 }

@@ -39,6 +39,7 @@ export function deploymentController(ports: Ports): Controller<MachineDeployment
         const deployment = await enrol(kube, stored, cluster, finalizers.machineDeployment);
         await adoptOrphans(kube, deployment, kinds.MachineSet);
         const sets = await syncSets(pass, deployment);
+        for (const set of sets.all) if (!isDeleting(set)) await adoptOrphans(kube, set, kinds.Machine);
         await report(ports, pass, deployment, sets, await advance(ports, pass, deployment, cluster, sets));
       }
     },

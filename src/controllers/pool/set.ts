@@ -60,9 +60,9 @@ export function setController(ports: Ports): Controller<MachineSet> {
           await Promise.all(machines.map((machine) => kube.delete(machine)));
         if (machines.length === 0) return;
       } else if (cluster) {
-        await adoptOrphans(kube, set, kinds.Machine);
         await shareTemplates(kube, set, cluster);
         if (standsAlone) {
+          await adoptOrphans(kube, set, kinds.Machine);
           set = await enrol(kube, set, cluster, finalizers.machineSet);
           const current = {
             name: set.metadata.name,

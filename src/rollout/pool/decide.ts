@@ -97,7 +97,9 @@ function shrink(view: PoolView, ledger: Ledger, hold: Hold | undefined): void {
   if (hold?.reason === "DrainTimedOut") remove([current], anyone, excess);
   remove(old, [...leastUseful, "available"], excess);
   remove([current], anyone, excess);
-  remove(old, ["updating", "undrainable"], excess);
+  remove(old, ["updating"], excess);
+  // Its deletion would hang as its drain did, so it goes only when no other machine is left to go.
+  if (ledger.staying === ledger.count("undrainable")) remove(old, ["undrainable"], excess);
 }
 
 type Fate = "delete" | "update";

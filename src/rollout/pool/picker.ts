@@ -10,8 +10,11 @@ export interface Disruptions {
   allowedBy(budget: string): number;
   /** The machines whose drains are under way. */
   draining: readonly Member[];
-  /** Drains have a deadline, so losing time to a rival can cost one its pods or stop the rollout. */
-  timed: boolean;
+  /**
+   * Rivals for a budget can do each other harm, beyond taking turns: one may run out of time, or
+   * cordon the room that the other's pods need, and then neither finishes.
+   */
+  rivalryHarms: boolean;
 }
 
 /** Takes machines as they come. */
@@ -107,9 +110,9 @@ class Claims {
     const demand = [...this.#demandOf(member)];
     const contested = demand.filter(([budget, pods]) => {
       const claimed = this.#claimed.get(budget) ?? 0;
-      const needed = this.#disruptions.timed ? pods : 1;
+      const needed = this.#disruptions.rivalryHarms ? pods : 1;
       return claimed > 0 && claimed + needed > this.#disruptions.allowedBy(budget);
     });
-    return contested.length > 0 && (this.#disruptions.timed || contested.length === demand.length);
+    return contested.length > 0 && (this.#disruptions.rivalryHarms || contested.length === demand.length);
   }
 }
