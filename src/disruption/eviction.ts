@@ -1,4 +1,3 @@
-import { conditionOf } from "../api/conditions.ts";
 import type { Pod, PodDisruptionBudget } from "../api/kubernetes.ts";
 import { isDeleting } from "../api/object.ts";
 import { isFinished, isPodReady } from "./pod.ts";
@@ -42,11 +41,6 @@ export function evictionVerdict(pod: Pod, budgets: readonly PodDisruptionBudget[
     return forbidden(budget, "DisruptedPods map too big - too many evictions not confirmed by PDB controller");
   }
   if (disruptionsAllowed > 0) return granted;
-  const condition = conditionOf(budget, "DisruptionAllowed");
-  if (condition?.reason === "SyncFailed") {
-    return refused(budget, `does not allow evicting pods currently because it failed sync: ${condition.message}`);
-  }
-  if (currentHealthy > desiredHealthy) return refused(budget, "does not allow evicting pods currently");
   return refused(budget, `needs ${desiredHealthy} healthy pods and has ${currentHealthy} currently`);
 }
 

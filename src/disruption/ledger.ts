@@ -48,7 +48,7 @@ export class Ledger {
     this.spec = spec;
     this.#lastNumbers = status;
     if (condition?.reason === "SyncFailed") this.#reportedFailure = condition.message ?? "";
-    else if (status?.expectedPods && status.observedGeneration === metadata.generation)
+    else if (status?.observedGeneration && status.observedGeneration === metadata.generation)
       this.#reportedScale = status.expectedPods;
   }
 
@@ -93,7 +93,8 @@ export class Ledger {
 
   /** The owners whose scale the numbers only guess. */
   get guessed(): Owner[] {
-    const matters = this.#unknown.size > 0 && needsScale(this.spec) && !this.#reportedScale && !this.failure;
+    const matters =
+      this.#unknown.size > 0 && needsScale(this.spec) && this.#reportedScale === undefined && !this.failure;
     return matters ? [...this.#unknown] : [];
   }
 
@@ -102,9 +103,13 @@ export class Ledger {
     return this.#unscalable.size === 0 && ![...this.#unknown].some(({ isCustom }) => isCustom);
   }
 
+  /** The scale that the status gives, where the owners do not. */
+  get reportedScale(): number | undefined {
+    return this.#unknown.size > 0 && needsScale(this.spec) ? this.#reportedScale : undefined;
+  }
+
   get scale(): number {
-    const reported = this.#unknown.size > 0 && needsScale(this.spec) ? this.#reportedScale : undefined;
-    return reported ?? this.#scale;
+    return this.reportedScale ?? this.#scale;
   }
 
   numbers(): BudgetNumbers {

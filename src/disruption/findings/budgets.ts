@@ -20,7 +20,8 @@ export const allowsNone = ({ minAvailable, maxUnavailable }: BudgetSpec): boolea
   minAvailable === "100%" || (maxUnavailable != null && Number.parseInt(String(maxUnavailable), 10) === 0);
 
 /** How many pods it matches once every owner has the replicas that it asks for. */
-function settledPods({ owners, ownerless }: Ledger): number {
+function settledPods({ owners, ownerless, reportedScale }: Ledger): number {
+  if (reportedScale !== undefined) return ownerless + reportedScale;
   let pods = ownerless;
   for (const [{ scale, live: all }, { live }] of owners)
     pods += typeof scale === "number" && live === all ? scale : live;
@@ -69,7 +70,7 @@ function lastingCause(ledger: Ledger): Cause | undefined {
     return { code: "BudgetOverOwnerlessPods", because, fix: relaxFix };
   }
   const { desiredHealthy, expectedPods } = ledger.numbers();
-  if (pods > desiredHealthy) return undefined;
+  if (pods > desiredHealthy || expectedPods === 0) return undefined;
   if (allowsNone(spec)) return { code, because: `${setting} allows no disruption`, fix: relaxFix };
   if (ledger.guessed.length > 0) return undefined;
   if (needsScale(spec) && pods < expectedPods) {
@@ -115,9 +116,19 @@ function troubleOf({ spec, status }: Pod): string {
   return waiting ?? (status?.phase === "Pending" ? (spec?.nodeName ? "starting" : "not scheduled") : "not Ready");
 }
 
+const scaledToZero = (ledger: Ledger, refused: Pods): Obstacle => ({
+  severity: "blocker",
+  code: "OwnerScaledToZero",
+  permanent: false,
+  message: `${nameOf(ledger)} allows no eviction of ${podsText(refused)} while their owner asks for no replicas.`,
+  fix: "Wait for the owner to remove the pods, or delete them.",
+  objects: [idOf(ledger.budget), ...idsOf(refused)],
+});
+
 /** The finding for a budget that is short of healthy pods, and so refuses to let these go. */
 export function spentBudget(ledger: Ledger, refused: Pods): Obstacle {
-  const { desiredHealthy, currentHealthy } = ledger.numbers();
+  const { desiredHealthy, currentHealthy, expectedPods } = ledger.numbers();
+  if (expectedPods === 0) return scaledToZero(ledger, refused);
   const unready = [...ledger.unready];
   const troubles = listed(
     unready.map(({ pod }) => `${pod.metadata.name} (${troubleOf(pod)})`),

@@ -66,7 +66,14 @@ export class Scheduler<T extends Placeable> {
     const stock = this.#currentStock();
     if (!stock) return;
     stock.update(site);
-    this.#count(tenant, site, sign);
+    this.countAsNeighbour(tenant, site, sign);
+  }
+
+  /** The part of `charge` that affinity and spread see. The nodes must be arranged. */
+  countAsNeighbour(tenant: T, site: Site<T>, sign: 1 | -1): void {
+    const { demand } = tenant;
+    const matched = this.demands.termsMatching(demand);
+    if (matched.length + demand.antiAffinity.length > 0) countPod(demand, matched, site, isDeleting(tenant.pod), sign);
   }
 
   /** The node for a pod: the least loaded of those with the fewest PreferNoSchedule taints against it. */
@@ -148,16 +155,12 @@ export class Scheduler<T extends Placeable> {
       topology.countNode(site, 1);
     }
     if (topology.version > 0) {
-      for (const tenant of site.tenants) if (!isFinished(tenant.pod)) this.#count(tenant, site, sign);
+      for (const tenant of site.tenants) if (!isFinished(tenant.pod)) this.countAsNeighbour(tenant, site, sign);
     }
     if (sign < 0) {
       stock.remove(site, site.node);
       topology.countNode(site, -1);
     }
-  }
-
-  #count({ demand, pod }: T, site: Site<T>, sign: 1 | -1): void {
-    countPod(demand, this.demands.termsMatching(demand), site, isDeleting(pod), sign);
   }
 
   #refusal(demand: Demand, site: Site<T>, tests: DomainTest[], passesFilter = false): Refusal | undefined {

@@ -15,8 +15,11 @@ export function rehearseDrain(
   const { node, name } = site;
   const moving = leaving.filter(({ owner, pod }) => owner && isLive(pod)).sort((a, b) => b.demand.cpu - a.demand.cpu);
   if (!node || moving.length === 0) return stranded;
-  scheduler.setNode(name, { ...node, spec: { ...node.spec, unschedulable: true } });
-  for (const tenant of moving) scheduler.charge(tenant, site, -1);
+  scheduler.arrange();
+  // The node is left out of each search, so its cordon shows only in a spread that honours taints.
+  const cordonMatters = moving.some(({ demand }) => demand.spread.some(({ term }) => term.domains?.tolerations));
+  if (cordonMatters) scheduler.setNode(name, { ...node, spec: { ...node.spec, unschedulable: true } });
+  for (const tenant of moving) scheduler.countAsNeighbour(tenant, site, -1);
   const placed: [Tenant, Site<Tenant>][] = [];
   let waiting = moving;
   // A pod that needs a neighbour may have to wait until that one has moved.
@@ -32,7 +35,7 @@ export function rehearseDrain(
   }
   for (const tenant of waiting) stranded.set(tenant, scheduler.misfit(tenant.demand, site));
   for (const [tenant, found] of placed) scheduler.charge(tenant, found, -1);
-  for (const tenant of moving) scheduler.charge(tenant, site, 1);
-  scheduler.setNode(name, node);
+  for (const tenant of moving) scheduler.countAsNeighbour(tenant, site, 1);
+  if (cordonMatters) scheduler.setNode(name, node);
   return stranded;
 }

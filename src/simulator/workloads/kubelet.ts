@@ -1,5 +1,6 @@
 import { conditionOf } from "../../api/conditions.ts";
 import { k8s, type Node, type Pod } from "../../api/kubernetes.ts";
+import { timestamp } from "../../api/object.ts";
 import { isNodeReady } from "../../disruption/fit/node-filter.ts";
 import { isFinished, isPodReady } from "../../disruption/pod.ts";
 import type { Controller } from "../../kube/manager.ts";
@@ -8,6 +9,14 @@ import { type PodTimes, runningStatus, secondsToStop } from "./lifecycle.ts";
 export interface KubeletOptions extends PodTimes {
   /** Whether no real kubelet runs this Node. */
   isSimulated(node: Node): boolean;
+}
+
+/** What `kubectl get pods` reads. */
+function started({ spec }: Pod, now: number): Pod["status"] {
+  const startTime = timestamp(now);
+  const state = { running: { startedAt: startTime } };
+  const running = { imageID: "", restartCount: 0, ready: true, started: true, state };
+  return { startTime, containerStatuses: spec?.containers?.map(({ name, image }) => ({ name, image, ...running })) };
 }
 
 /** Stands in for the kubelets of simulated nodes on a real API server. */
@@ -30,7 +39,7 @@ export function kubeletController(options: KubeletOptions): Controller<Pod> {
         const since = conditionOf(pod, "PodScheduled")?.lastTransitionTime ?? creationTimestamp;
         const startsAt = Date.parse(since) + options.podStart * 1000;
         if (now < startsAt) pass.wakeAt(startsAt);
-        else await kube.setStatus(pod, runningStatus(pod, true, now));
+        else await kube.setStatus(pod, { ...runningStatus(pod, true, now), ...started(pod, now) });
       }
     },
   };
