@@ -11,6 +11,7 @@ import { deploymentController } from "./pool/deployment.ts";
 import { memberController } from "./pool/member.ts";
 import { setController } from "./pool/set.ts";
 import type { Ports } from "./ports.ts";
+import { topologyControllers } from "./topology/index.ts";
 import { resourceSetControllers } from "./resource-set/index.ts";
 
 /** The controllers that both `run` and `plan` start. */
@@ -26,6 +27,7 @@ export const rolloutControllers = (ports: Ports): Controller[] => [
   ...bootstrapControllers(ports),
   ...controlPlaneControllers(ports),
   ...healthCheckControllers(ports),
+  ...topologyControllers(ports),
 ];
 
 /** `run` adds those whose work is a provider's or an add-on's, and so no part of a plan. */
