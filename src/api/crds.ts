@@ -1,6 +1,8 @@
 /** The CustomResourceDefinitions, generated from the schemas. */
+
 import { age, columns } from "./columns.ts";
 import type { OpenApi } from "./conversion/move.ts";
+import { descriptionOf } from "./descriptions.ts";
 import { kinds } from "./kinds.ts";
 import type { KubeObject } from "./object.ts";
 import { currentSchema, olderSchema, schemaAt } from "./openapi.ts";
@@ -27,6 +29,21 @@ const shortNames: Partial<Record<KindName, string[]>> = {
   ExtensionConfig: ["ext"],
 };
 
+function described(schema: OpenApi, path: string[], description = descriptionOf(path)): OpenApi {
+  const { properties, items } = schema;
+  const fields = Object.entries(properties ?? {}).map(([name, field]) => [
+    name,
+    // The API server lets no CRD say anything about an object's own metadata.
+    path.length === 1 && name === "metadata" ? field : described(field, [...path, name]),
+  ]);
+  return {
+    ...(description && { description }),
+    ...schema,
+    ...(properties && { properties: Object.fromEntries(fields) }),
+    ...(items && { items: described(items, path, "") }),
+  };
+}
+
 function subresourcesOf(schema: OpenApi): object {
   const has = (...path: string[]): boolean => schemaAt(schema, path) !== undefined;
   const scale = {
@@ -39,7 +56,7 @@ function subresourcesOf(schema: OpenApi): object {
 
 function versionOf(kind: KindName, name: string): object {
   const storage = name === "v1beta2";
-  const schema = storage ? currentSchema(kind) : olderSchema(kind);
+  const schema = storage ? described(currentSchema(kind), [kind]) : olderSchema(kind);
   return {
     name,
     served: true,

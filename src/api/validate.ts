@@ -5,7 +5,6 @@ import { schemaOf } from "./schemas/index.ts";
 import type { KindName } from "./types.ts";
 
 export interface Fault extends Problem {
-  unknownField?: boolean;
   /** Only a rule of our own is broken. */
   ours?: boolean;
   /** The field's name or value holds a template's variable. */
@@ -62,7 +61,7 @@ export function faultsIn(kind: KindName, object: unknown): Fault[] {
     const value = follow(object, path);
     if (path[0] === "status" && (issue.code !== "invalid_type" || value === undefined)) continue;
     if (issue.code === "unrecognized_keys") {
-      for (const key of issue.keys) faults.push({ path: [...path, key], message: "unknown field", unknownField: true });
+      for (const key of issue.keys) faults.push({ path: [...path, key], message: "unknown field" });
       continue;
     }
     const ours = issue.code === "custom" && issue.params?.ours === true;

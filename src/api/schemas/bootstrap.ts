@@ -1,16 +1,16 @@
 /** KubeadmConfig and its template. */
 
 import * as z from "zod/mini";
-import { between, filledList, flag, int32, list, matching, options, struct, text } from "./fields.ts";
+import { between, filledList, flag, int32, later, list, matching, options, struct, text } from "./fields.ts";
 import { clusterConfiguration, initConfiguration, joinConfiguration } from "./kubeadm.ts";
 import { templateMetadata } from "./labels.ts";
 import { distinct, either, notBoth, type Rule, ruled } from "./rules.ts";
 import { failure, observed, statusOf } from "./shared.ts";
 
 const word = text(256);
-const fromSecret = z.lazy(() => struct({ secret: struct({ name: text(253), key: word }) }));
+const fromSecret = later(() => struct({ secret: struct({ name: text(253), key: word }) }));
 
-const file = z.lazy(() =>
+const file = later(() =>
   struct(
     { path: text(512) },
     {
@@ -25,7 +25,7 @@ const file = z.lazy(() =>
   ),
 );
 
-const user = z.lazy(() =>
+const user = later(() =>
   struct(
     { name: word },
     {
@@ -44,7 +44,7 @@ const user = z.lazy(() =>
   ),
 );
 
-const diskSetup = z.lazy(() => {
+const diskSetup = later(() => {
   const partitionType = matching(
     36,
     /^(Linux|LinuxSwap|LinuxRAID|LVM|Fat32|NTFS|LinuxExtended|[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12})$/,
@@ -72,7 +72,7 @@ const diskSetup = z.lazy(() => {
   });
 });
 
-const settings = z.lazy(() => {
+const settings = later(() => {
   const commands = list(text(10240), 1000);
   return options({
     clusterConfiguration,
@@ -80,15 +80,15 @@ const settings = z.lazy(() => {
     joinConfiguration,
     files: ruled(list(ruled(file, notBoth("content", "contentFrom")), 200), distinct("path")),
     diskSetup,
-    mounts: z.lazy(() => list(filledList(text(512), 100), 100)),
+    mounts: later(() => list(filledList(text(512), 100), 100)),
     bootCommands: commands,
     preKubeadmCommands: commands,
     postKubeadmCommands: commands,
     users: list(ruled(user, notBoth("passwd", "passwdFrom")), 100),
-    ntp: z.lazy(() => options({ servers: list(text(512), 100), enabled: flag })),
+    ntp: later(() => options({ servers: list(text(512), 100), enabled: flag })),
     format: z.enum(["cloud-config", "ignition"]),
     verbosity: int32,
-    ignition: z.lazy(() => options({ containerLinuxConfig: options({ additionalConfig: text(32768), strict: flag }) })),
+    ignition: later(() => options({ containerLinuxConfig: options({ additionalConfig: text(32768), strict: flag }) })),
   });
 });
 
@@ -100,7 +100,7 @@ const notWithIgnition = (at: string, what: string, uses: (spec: Settings) => unk
   holds: (spec) => spec.format !== "ignition" || !uses(spec),
 });
 
-export const kubeadmConfigSpec = z.lazy(() =>
+export const kubeadmConfigSpec = later(() =>
   ruled(
     settings,
     {
@@ -120,10 +120,10 @@ export const kubeadmConfigSpec = z.lazy(() =>
   ),
 );
 
-export const kubeadmConfigStatus = z.lazy(() =>
+export const kubeadmConfigStatus = later(() =>
   statusOf({ ...observed, initialization: options({ dataSecretCreated: flag }), dataSecretName: text(253) }, failure),
 );
 
-export const kubeadmConfigTemplateSpec = z.lazy(() =>
+export const kubeadmConfigTemplateSpec = later(() =>
   struct({ template: options({ metadata: templateMetadata, spec: kubeadmConfigSpec }) }),
 );

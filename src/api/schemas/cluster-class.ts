@@ -1,6 +1,19 @@
 import * as z from "zod/mini";
 import { controlPlaneSettings, deploymentSettings, machinePoolSettings } from "./cluster.ts";
-import { anyJson, filledList, flag, int64, keyedList, list, marked, options, struct, text, textMap } from "./fields.ts";
+import {
+  anyJson,
+  filledList,
+  flag,
+  int64,
+  keyedList,
+  later,
+  list,
+  marked,
+  options,
+  struct,
+  text,
+  textMap,
+} from "./fields.ts";
 import { healthCheckFields, poolHealthCheckFields } from "./health-check.ts";
 import { templateMetadata } from "./labels.ts";
 import { gates } from "./machine.ts";
@@ -9,7 +22,7 @@ import { distinct, notBoth, notEmpty, ruled } from "./rules.ts";
 import { groupVersion, kindName, kubernetesVersion, observed, statusOf, templateReference } from "./shared.ts";
 
 /** One level of a variable's schema. A CRD cannot recurse, so deeper levels are plain JSON. */
-export const variableSchema = z.lazy(() => {
+export const variableSchema = later(() => {
   const reason = z.enum(["FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate"]);
   const rule = struct(
     { rule: text(4096) },
@@ -60,7 +73,7 @@ const variable = <S extends z.core.$ZodShape>(identity: S) =>
     { deprecatedV1Beta1Metadata: templateMetadata },
   );
 
-const patch = z.lazy(() => {
+const patch = later(() => {
   const classes = options({ names: list(text(256), 100) });
   const selector = struct({
     apiVersion: groupVersion,
@@ -101,7 +114,7 @@ const patch = z.lazy(() => {
   );
 });
 
-export const clusterClassSpec = z.lazy(() => {
+export const clusterClassSpec = later(() => {
   const template = { templateRef: templateReference };
   const naming = options({ template: text(1024) });
   const bootstrap = struct(template);
@@ -143,7 +156,7 @@ export const clusterClassSpec = z.lazy(() => {
   );
 });
 
-export const clusterClassStatus = z.lazy(() => {
+export const clusterClassStatus = later(() => {
   const definitions = list(variable({ from: text(256) }), 100);
   const variables = list(struct({ name: text(256), definitions }, { definitionsConflict: flag }), 1000);
   return statusOf({ ...observed, variables }, {});

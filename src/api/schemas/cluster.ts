@@ -5,6 +5,7 @@ import {
   flag,
   int32,
   keyedList,
+  later,
   list,
   options,
   seconds,
@@ -42,7 +43,7 @@ export const controlPlaneSettings = {
 };
 export const deploymentSettings = {
   ...controlPlaneSettings,
-  deletion: z.lazy(() => options({ order: deletionOrder, ...deletionTimeouts })),
+  deletion: later(() => options({ order: deletionOrder, ...deletionTimeouts })),
   failureDomain: text(256),
   minReadySeconds: seconds,
 };
@@ -54,7 +55,7 @@ export const machinePoolSettings = {
   minReadySeconds: seconds,
 };
 
-const topology = z.lazy(() => {
+const topology = later(() => {
   const variables = keyedList(struct({ name: text(256), value: anyJson }), 1000, "name");
   const member = { replicas: count, variables: options({ overrides: variables }) };
   const worker = {
@@ -88,7 +89,7 @@ const topology = z.lazy(() => {
   );
 });
 
-export const clusterSpec = z.lazy(() =>
+export const clusterSpec = later(() =>
   options({
     paused: flag,
     clusterNetwork,
@@ -100,7 +101,7 @@ export const clusterSpec = z.lazy(() =>
   }),
 );
 
-export const clusterStatus = z.lazy(() => {
+export const clusterStatus = later(() => {
   const machines = options({
     ...replicaCounts,
     desiredReplicas: int32,

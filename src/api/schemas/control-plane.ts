@@ -1,7 +1,8 @@
 /** KubeadmControlPlane and its template. */
-import * as z from "zod/mini";
+
+import type * as z from "zod/mini";
 import { kubeadmConfigSpec } from "./bootstrap.ts";
-import { between, count, flag, int32, marked, options, seconds, struct, text, time } from "./fields.ts";
+import { between, count, flag, int32, later, marked, options, seconds, struct, text, time } from "./fields.ts";
 import { templateMetadata } from "./labels.ts";
 import { gates, machineDeletion, taints } from "./machine.ts";
 import { machineNaming } from "./pools.ts";
@@ -12,9 +13,7 @@ import { contractReference, failure, kubernetesVersion, scalable, statusOf, vers
 const settings = {
   kubeadmConfigSpec,
   rollout: controlPlaneRollout,
-  remediation: z.lazy(() =>
-    options({ maxRetry: int32, retryPeriodSeconds: seconds, minHealthyPeriodSeconds: seconds }),
-  ),
+  remediation: later(() => options({ maxRetry: int32, retryPeriodSeconds: seconds, minHealthyPeriodSeconds: seconds })),
   machineNaming,
 };
 const machineSettings = { deletion: machineDeletion, taints };
@@ -60,7 +59,7 @@ const certificatesLast: Rule<Settings>[] = [
   },
 ];
 
-export const kubeadmControlPlaneSpec = z.lazy(() => {
+export const kubeadmControlPlaneSpec = later(() => {
   const spec = struct({ infrastructureRef: contractReference }, { ...machineSettings, readinessGates: gates });
   return ruled(
     struct(
@@ -72,7 +71,7 @@ export const kubeadmControlPlaneSpec = z.lazy(() => {
   );
 });
 
-export const kubeadmControlPlaneStatus = z.lazy(() =>
+export const kubeadmControlPlaneStatus = later(() =>
   statusOf(
     {
       ...scalable,
@@ -84,7 +83,7 @@ export const kubeadmControlPlaneStatus = z.lazy(() =>
   ),
 );
 
-export const kubeadmControlPlaneTemplateSpec = z.lazy(() => {
+export const kubeadmControlPlaneTemplateSpec = later(() => {
   const machineTemplate = options({ metadata: templateMetadata, spec: options(machineSettings) });
   return struct({
     template: options({

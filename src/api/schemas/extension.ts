@@ -1,11 +1,11 @@
 import * as z from "zod/mini";
-import { between, keyedList, marked, matching, options, struct, text, textMap } from "./fields.ts";
+import { between, keyedList, later, marked, matching, options, struct, text, textMap } from "./fields.ts";
 import { labelSelector } from "./labels.ts";
 import { port } from "./network.ts";
 import { either, notBoth, ruled } from "./rules.ts";
 import { namespaceName, statusOf } from "./shared.ts";
 
-export const extensionConfigSpec = z.lazy(() => {
+export const extensionConfigSpec = later(() => {
   const service = struct(
     { namespace: namespaceName, name: namespaceName },
     { path: matching(512, /^\//, 'a path that starts with "/"'), port: marked(port, { default: 443 }) },
@@ -21,7 +21,7 @@ export const extensionConfigSpec = z.lazy(() => {
   );
 });
 
-export const extensionConfigStatus = z.lazy(() => {
+export const extensionConfigStatus = later(() => {
   const handler = struct(
     { name: text(512), requestHook: struct({ apiVersion: text(512), hook: text(256) }) },
     { timeoutSeconds: between(1), failurePolicy: z.enum(["Ignore", "Fail"]) },

@@ -9,10 +9,26 @@ type Optional<S extends Shape> = { [K in keyof S]: z.ZodMiniOptional<S[K]> };
 export const marked = <S extends z.ZodMiniType>(schema: S, keywords: Record<string, unknown>): S =>
   schema.check(z.meta(keywords));
 
+/** A schema that is built when an object first has the field, since building them all would slow every plan's start. */
+export function later<S extends z.ZodMiniType>(build: () => S): z.ZodMiniLazy<S> {
+  const schema = z.lazy(build);
+  // zod would build it at once to learn whether it has a default, and none of ours has.
+  Object.defineProperties(schema._zod, { optin: { value: undefined }, optout: { value: undefined } });
+  return schema;
+}
+
+const optionals = new Map<Schema, Schema>();
+
+function optionalOf(schema: Schema): Schema {
+  const optional = optionals.get(schema) ?? z.optional(schema);
+  optionals.set(schema, optional);
+  return optional;
+}
+
 /** An object that knows no other fields. */
 export function struct<R extends Shape, O extends Shape = Record<never, never>>(required: R, optional?: O) {
   const shape: Shape = { ...required };
-  for (const name in optional) shape[name] = z.optional(optional[name] as Schema);
+  for (const name in optional) shape[name] = optionalOf(optional[name] as Schema);
   return z.strictObject(shape as R & Optional<O>);
 }
 

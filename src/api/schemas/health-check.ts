@@ -1,7 +1,8 @@
 /** MachineHealthCheck, and the parts of it that topologies and classes repeat. */
+
 import * as z from "zod/mini";
 import { labels } from "../keys.ts";
-import { anyText, count, list, matching, options, seconds, struct, text } from "./fields.ts";
+import { anyText, count, later, list, matching, options, seconds, struct, text } from "./fields.ts";
 import { labelSelector, selectsSomething } from "./labels.ts";
 import { ruled } from "./rules.ts";
 import {
@@ -14,7 +15,7 @@ import {
   templateReference,
 } from "./shared.ts";
 
-const checks = z.lazy(() => {
+const checks = later(() => {
   const present = anyText.check(z.minLength(1));
   const derived = ["Ready", "Available", "HealthCheckSucceeded", "OwnerRemediated", "ExternallyRemediated"];
   const machineCondition = ruled(qualifiedName(316), {
@@ -37,7 +38,7 @@ const checks = z.lazy(() => {
 
 const remediation = {
   templateRef: templateReference,
-  triggerIf: z.lazy(() =>
+  triggerIf: later(() =>
     options({
       unhealthyLessThanOrEqualTo: countOrPercent,
       unhealthyInRange: matching(32, /^\[[0-9]+-[0-9]+\]$/, "a range, such as [3-5]"),
@@ -45,14 +46,14 @@ const remediation = {
   ),
 };
 
-export const healthCheckFields = { checks, remediation: z.lazy(() => options(remediation)) };
+export const healthCheckFields = { checks, remediation: later(() => options(remediation)) };
 
 export const poolHealthCheckFields = {
   checks,
-  remediation: z.lazy(() => options({ ...remediation, maxInFlight: countOrPercent })),
+  remediation: later(() => options({ ...remediation, maxInFlight: countOrPercent })),
 };
 
-export const machineHealthCheckSpec = z.lazy(() =>
+export const machineHealthCheckSpec = later(() =>
   ruled(struct({ clusterName, selector: ruled(labelSelector, selectsSomething) }, healthCheckFields), {
     at: "selector",
     message: "names another cluster than spec.clusterName",
@@ -60,7 +61,7 @@ export const machineHealthCheckSpec = z.lazy(() =>
   }),
 );
 
-export const machineHealthCheckStatus = z.lazy(() =>
+export const machineHealthCheckStatus = later(() =>
   statusOf(
     {
       ...observed,

@@ -9,6 +9,7 @@ import {
   flag,
   intOrText,
   keyedList,
+  later,
   list,
   marked,
   meaningfulWhenEmpty,
@@ -23,11 +24,11 @@ import { distinct, either, notBoth, ruled } from "./rules.ts";
 
 const line = text(512);
 
-const extraArgs = z.lazy(() =>
+const extraArgs = later(() =>
   ruled(keyedList(struct({ name: text(256), value: text(1024, 0) }), 100, "name", "value"), distinct("name")),
 );
 
-const extraEnvs = z.lazy(() => {
+const extraEnvs = later(() => {
   const keySelector = atomic(struct({ key: anyText }, { name: marked(anyText, { default: "" }), optional: flag }));
   const divisor = ruled(intOrText, {
     message: "must be a quantity, such as 1m or 1Mi",
@@ -45,7 +46,7 @@ const extraEnvs = z.lazy(() => {
   return list(struct({ name: anyText }, { value: anyText, valueFrom }), 100);
 });
 
-export const clusterConfiguration = z.lazy(() => {
+export const clusterConfiguration = later(() => {
   const names = list(text(253), 100);
   const image = { imageRepository: line, imageTag: text(256) };
   const volume = struct({ name: line, hostPath: line, mountPath: line }, { readOnly: flag, pathType: anyText });
@@ -75,10 +76,10 @@ export const clusterConfiguration = z.lazy(() => {
   });
 });
 
-const localAPIEndpoint = z.lazy(() => options({ advertiseAddress: text(39), bindPort: between(1) }));
+const localAPIEndpoint = later(() => options({ advertiseAddress: text(39), bindPort: between(1) }));
 
 const nodeFields = {
-  nodeRegistration: z.lazy(() =>
+  nodeRegistration: later(() =>
     options({
       name: text(253),
       criSocket: line,
@@ -92,9 +93,9 @@ const nodeFields = {
       imagePullSerial: flag,
     }),
   ),
-  skipPhases: z.lazy(() => list(text(256), 50)),
-  patches: z.lazy(() => options({ directory: line })),
-  timeouts: z.lazy(() =>
+  skipPhases: later(() => list(text(256), 50)),
+  patches: later(() => options({ directory: line })),
+  timeouts: later(() =>
     options({
       controlPlaneComponentHealthCheckSeconds: seconds,
       kubeletHealthCheckSeconds: seconds,
@@ -106,16 +107,16 @@ const nodeFields = {
   ),
 };
 
-export const initConfiguration = z.lazy(() => {
+export const initConfiguration = later(() => {
   const words = list(text(256), 100);
   const token = struct(
     { token: text(23) },
     { description: line, ttlSeconds: seconds, expires: time, usages: words, groups: words },
   );
-  return options({ ...nodeFields, localAPIEndpoint, bootstrapTokens: z.lazy(() => list(token, 100)) });
+  return options({ ...nodeFields, localAPIEndpoint, bootstrapTokens: later(() => list(token, 100)) });
 });
 
-const discoveryKubeconfig = z.lazy(() => {
+const discoveryKubeconfig = later(() => {
   const exec = struct(
     { command: text(1024) },
     {
@@ -144,12 +145,12 @@ const discoveryKubeconfig = z.lazy(() => {
   );
 });
 
-export const joinConfiguration = z.lazy(() =>
+export const joinConfiguration = later(() =>
   options({
     ...nodeFields,
     caCertPath: line,
     controlPlane: meaningfulWhenEmpty(options({ localAPIEndpoint })),
-    discovery: z.lazy(() =>
+    discovery: later(() =>
       options({
         bootstrapToken: options({
           token: line,

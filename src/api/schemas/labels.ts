@@ -1,6 +1,7 @@
 /** Labels, annotations and selectors. */
+
 import * as z from "zod/mini";
-import { anyText, atomic, list, meaningfulWhenEmpty, options, struct } from "./fields.ts";
+import { anyText, atomic, later, list, meaningfulWhenEmpty, options, struct } from "./fields.ts";
 import { type Rule, ruled } from "./rules.ts";
 
 export const subdomainPattern = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
@@ -36,7 +37,7 @@ export const labelFields = {
 
 export const templateMetadata = options(labelFields);
 
-const requirement = z.lazy(() =>
+const requirement = later(() =>
   ruled(
     struct({ key: anyText, operator: anyText }, { values: list(anyText) }),
     { at: "key", message: keyMessage, holds: ({ key }) => isLabelKey(key) },

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { equal } from "../json.ts";
 import { taints as ownTaints } from "../keys.ts";
-import { anyText, flag, int32, int64, keyedList, list, options, seconds, struct, text, time } from "./fields.ts";
+import { anyText, flag, int32, int64, keyedList, later, list, options, seconds, struct, text, time } from "./fields.ts";
 import { labelSelector } from "./labels.ts";
 import { either, notEmpty, type Rule, ruled } from "./rules.ts";
 import {
@@ -21,9 +21,9 @@ export const deletionTimeouts = {
   nodeVolumeDetachTimeoutSeconds: seconds,
   nodeDeletionTimeoutSeconds: seconds,
 };
-export const machineDeletion = z.lazy(() => options(deletionTimeouts));
+export const machineDeletion = later(() => options(deletionTimeouts));
 
-export const gates = z.lazy(() =>
+export const gates = later(() =>
   keyedList(
     struct({ conditionType: qualifiedName(316) }, { polarity: z.enum(["Positive", "Negative"]) }),
     32,
@@ -40,7 +40,7 @@ const isFreeTaint = (key: string): boolean =>
   key === "node.kubernetes.io/out-of-service" ||
   !(reservedTaints.includes(key) || /^node\.(cloudprovider\.)?kubernetes\.io\//.test(key));
 
-export const taints = z.lazy(() =>
+export const taints = later(() =>
   keyedList(
     struct(
       {
@@ -70,20 +70,20 @@ const settings = {
   taints,
 };
 
-export const machineSpec = z.lazy(() =>
+export const machineSpec = later(() =>
   struct({ clusterName, bootstrap, infrastructureRef: contractReference }, settings),
 );
 
 /** A managed pool's provider may bootstrap its machines itself. */
-export const machinePoolMachineSpec = z.lazy(() =>
+export const machinePoolMachineSpec = later(() =>
   struct({ clusterName, infrastructureRef: contractReference }, { bootstrap, ...settings }),
 );
 
-export const machineInitialization = z.lazy(() =>
+export const machineInitialization = later(() =>
   options({ bootstrapDataSecretCreated: flag, infrastructureProvisioned: flag }),
 );
 
-export const machineStatus = z.lazy(() =>
+export const machineStatus = later(() =>
   statusOf(
     {
       ...observed,
@@ -140,7 +140,7 @@ const selectors = <S extends z.core.$ZodShape>(fields: S) =>
     holds: (entries) => entries.every((entry, index) => entries.findIndex((other) => equal(entry, other)) === index),
   });
 
-export const machineDrainRuleSpec = z.lazy(() =>
+export const machineDrainRuleSpec = later(() =>
   struct(
     {
       drain: ruled(struct({ behavior: z.enum(["Drain", "Skip", "WaitCompleted"]) }, { order: int32 }), {

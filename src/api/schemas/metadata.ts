@@ -1,5 +1,4 @@
-import * as z from "zod/mini";
-import { anyJson, anyText, flag, int64, list, struct, time } from "./fields.ts";
+import { anyJson, anyText, flag, int64, later, list, struct, time } from "./fields.ts";
 import { labelFields } from "./labels.ts";
 import { namespaceName, shortName, subdomain } from "./shared.ts";
 
@@ -13,7 +12,7 @@ const bookkeeping = {
   deletionTimestamp: time,
   deletionGracePeriodSeconds: int64,
   finalizers: list(anyText),
-  ownerReferences: z.lazy(() =>
+  ownerReferences: later(() =>
     list(
       struct(
         { apiVersion: anyText, kind: anyText, name: anyText },

@@ -1,6 +1,5 @@
 import { isIP } from "node:net";
-import * as z from "zod/mini";
-import { between, filledList, options, struct, text } from "./fields.ts";
+import { between, filledList, later, options, struct, text } from "./fields.ts";
 import { ruled } from "./rules.ts";
 
 export const port = between(1, 65535);
@@ -12,7 +11,7 @@ function isCidr(cidr: string): boolean {
   return isIP(address) !== 0 && Number(prefix) <= (familyOf(cidr) === 4 ? 32 : 128);
 }
 
-export const clusterNetwork = z.lazy(() => {
+export const clusterNetwork = later(() => {
   const block = ruled(text(43), { message: "must be a CIDR block, such as 10.0.0.0/16", holds: isCidr });
   const cidrBlocks = ruled(filledList(block, 100), {
     message: "may have at most one IPv4 block and one IPv6 block",

@@ -1,7 +1,8 @@
 /** MachineDeployment, MachineSet and MachinePool. */
+
 import * as z from "zod/mini";
 import { labels } from "../keys.ts";
-import { anyText, atomic, count, flag, int32, list, options, struct, text } from "./fields.ts";
+import { anyText, atomic, count, flag, int32, later, list, options, struct, text } from "./fields.ts";
 import { labelSelector, templateMetadata } from "./labels.ts";
 import { machineInitialization, machinePoolMachineSpec, machineSpec } from "./machine.ts";
 import { poolRollout } from "./rollout.ts";
@@ -9,7 +10,7 @@ import { type Rule, ruled } from "./rules.ts";
 import { clusterName, countOrPercent, failure, observed, replicaCounts, scalable, statusOf } from "./shared.ts";
 
 export const deletionOrder = z.enum(["Random", "Newest", "Oldest"]);
-export const machineNaming = z.lazy(() =>
+export const machineNaming = later(() =>
   options({
     template: ruled(text(256), {
       message: "must contain {{ .random }}",
@@ -17,14 +18,14 @@ export const machineNaming = z.lazy(() =>
     }),
   }),
 );
-export const failureDomains = z.lazy(() => list(text(256), 100));
+export const failureDomains = later(() => list(text(256), 100));
 
-const template = z.lazy(() => struct({ spec: machineSpec }, { metadata: templateMetadata }));
+const template = later(() => struct({ spec: machineSpec }, { metadata: templateMetadata }));
 const setFields = {
   replicas: count,
   selector: labelSelector,
   machineNaming,
-  deletion: z.lazy(() => options({ order: deletionOrder })),
+  deletion: later(() => options({ order: deletionOrder })),
 };
 const legacyCounts = { readyReplicas: int32, availableReplicas: int32 };
 
@@ -58,15 +59,15 @@ const selectsItsMachines: Rule<{
   },
 };
 
-export const machineSetSpec = z.lazy(() =>
+export const machineSetSpec = later(() =>
   ruled(struct({ clusterName, template }, setFields), oneCluster, selectsItsMachines),
 );
 
-export const machineSetStatus = z.lazy(() =>
+export const machineSetStatus = later(() =>
   statusOf(scalable, { ...failure, ...legacyCounts, fullyLabeledReplicas: int32 }),
 );
 
-export const machineDeploymentSpec = z.lazy(() =>
+export const machineDeploymentSpec = later(() =>
   ruled(
     struct(
       { clusterName, template },
@@ -77,14 +78,14 @@ export const machineDeploymentSpec = z.lazy(() =>
   ),
 );
 
-export const machineDeploymentStatus = z.lazy(() =>
+export const machineDeploymentStatus = later(() =>
   statusOf(
     { ...scalable, phase: z.enum(["ScalingUp", "ScalingDown", "Running", "Failed", "Unknown"]) },
     { ...legacyCounts, updatedReplicas: int32, unavailableReplicas: int32 },
   ),
 );
 
-export const machinePoolSpec = z.lazy(() =>
+export const machinePoolSpec = later(() =>
   ruled(
     struct(
       { clusterName, template: struct({ spec: machinePoolMachineSpec }, { metadata: templateMetadata }) },
@@ -94,7 +95,7 @@ export const machinePoolSpec = z.lazy(() =>
   ),
 );
 
-export const machinePoolStatus = z.lazy(() =>
+export const machinePoolStatus = later(() =>
   statusOf(
     {
       ...observed,

@@ -1,7 +1,8 @@
 /** `rollout` on pools and control planes. Everything but `after`, `before` and `strategy` is our own. */
+
 import { Cron } from "croner";
 import * as z from "zod/mini";
-import { between, count, intOrText, list, marked, options, seconds, struct, text, time } from "./fields.ts";
+import { between, count, intOrText, later, list, marked, options, seconds, struct, text, time } from "./fields.ts";
 import { ruled } from "./rules.ts";
 import { countOrPercent } from "./shared.ts";
 
@@ -14,7 +15,7 @@ function succeeds(attempt: () => unknown): boolean {
   }
 }
 
-const window = z.lazy(() => {
+const window = later(() => {
   const start = ruled(text(256), {
     message: 'must be a cron expression of five fields, such as "0 22 * * 1-5"',
     holds: (cron) => /^[^\s:]+(\s+[^\s:]+){4}$/.test(cron) && succeeds(() => new Cron(cron)),
@@ -30,7 +31,7 @@ const policy = z.enum(["Prefer", "Require", "Never"]);
 const timing = { windows: list(window, 32), maxAgeSeconds: between(1) };
 const rollingByDefault = { default: "RollingUpdate" };
 
-const poolStrategy = z.lazy(() => {
+const poolStrategy = later(() => {
   const rollingUpdate = ruled(options({ maxSurge: countOrPercent, maxUnavailable: countOrPercent }), {
     message: "maxSurge and maxUnavailable cannot both be 0, and maxUnavailable is 0 unless it is set",
     holds: ({ maxSurge, maxUnavailable = 0 }) => maxSurge !== 0 || maxUnavailable !== 0,
@@ -48,20 +49,20 @@ const poolStrategy = z.lazy(() => {
 /** What a class may say about a pool's rollouts. */
 export const poolRolloutFields = {
   strategy: poolStrategy,
-  inPlace: z.lazy(() => options({ policy, spares: countOrPercent })),
+  inPlace: later(() => options({ policy, spares: countOrPercent })),
   soakSeconds: seconds,
-  drain: z.lazy(() =>
+  drain: later(() =>
     options({ timeoutSeconds: between(1), onTimeout: z.enum(["Stop", "Quarantine"]), maxQuarantined: count }),
   ),
   ...timing,
 };
 
-export const poolRollout = z.lazy(() => options({ after: time, ...poolRolloutFields }));
+export const poolRollout = later(() => options({ after: time, ...poolRolloutFields }));
 
 /** What a class may say about a control plane's rollouts. */
-export const controlPlaneRolloutFields = { inPlace: z.lazy(() => options({ policy })), ...timing };
+export const controlPlaneRolloutFields = { inPlace: later(() => options({ policy })), ...timing };
 
-export const controlPlaneRollout = z.lazy(() => {
+export const controlPlaneRollout = later(() => {
   const maxSurge = ruled(intOrText, {
     message: "must be 0 or 1",
     holds: (value) => /^[01]$/.test(String(value)),

@@ -1,4 +1,5 @@
-/** Pieces that several kinds share. `z.lazy` puts off building one until an object has it. */
+/** Pieces that several kinds share. */
+
 import * as z from "zod/mini";
 import {
   anyText,
@@ -7,6 +8,7 @@ import {
   int64,
   intOrText,
   keyedList,
+  later,
   list,
   marked,
   matching,
@@ -57,12 +59,12 @@ export const countOrPercent = ruled(marked(intOrText, { maxLength: 10 }), {
 });
 
 export const contractReference = struct({ apiGroup: subdomain, kind: kindName, name: subdomain });
-export const templateReference = z.lazy(() => struct({ apiVersion: groupVersion, kind: kindName, name: subdomain }));
-export const nameReference = z.lazy(() => struct({ name: subdomain }));
+export const templateReference = later(() => struct({ apiVersion: groupVersion, kind: kindName, name: subdomain }));
+export const nameReference = later(() => struct({ name: subdomain }));
 
 export const conditionStatus = z.enum(["True", "False", "Unknown"]);
 
-const conditions = z.lazy(() =>
+const conditions = later(() =>
   keyedList(
     struct(
       {
@@ -99,14 +101,14 @@ export const statusOf = <S extends z.core.$ZodShape, L extends z.core.$ZodShape>
 
 export const observed = { observedGeneration: int64.check(z.gte(1)) };
 export const failure = { failureReason: anyText, failureMessage: text(10240) };
-export const versionCount = z.lazy(() => struct({ version }, { replicas: between(1) }));
+export const versionCount = later(() => struct({ version }, { replicas: between(1) }));
 
 export const replicaCounts = {
   replicas: int32,
   readyReplicas: int32,
   availableReplicas: int32,
   upToDateReplicas: int32,
-  versions: z.lazy(() => keyedList(versionCount, 100, "version")),
+  versions: later(() => keyedList(versionCount, 100, "version")),
 };
 
 /** What the scale subresource reads besides the count. */
