@@ -60,7 +60,7 @@ describeWith([...controlPlanePrograms, "helm", "sshd", "ssh"], "the chart's mana
         .replace(/-addr=:\d+/, "-addr=127.0.0.1:0"),
     );
     manager = startDaemon([...args, "--kubeconfig", kubeconfig]);
-    await eventually(() => sandbox.kubectl(["get", "validatingwebhookconfiguration", "rollwright"]));
+    await manager.says("leading");
   }
 
   async function startUpdater() {
