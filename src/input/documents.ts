@@ -37,7 +37,10 @@ function typedBy(list: JsonObject, item: unknown): unknown {
 function* flattened(document: Document): Generator<Document> {
   const { value } = document;
   if (!isList(value)) {
-    if (value !== null) yield document;
+    // A bare list of objects is what `jq .items` prints.
+    if (Array.isArray(value) && value.some((item) => item?.apiVersion && item.kind)) {
+      for (const item of value) yield* flattened({ ...document, value: item });
+    } else if (value !== null) yield document;
     return;
   }
   const items = value.items ?? [];

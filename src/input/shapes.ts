@@ -2,6 +2,7 @@ import { InputError } from "../api/errors.ts";
 import { isObject, type JsonObject } from "../api/json.ts";
 import { k8s } from "../api/kubernetes.ts";
 import { type Kind, type KubeObject, kindOf } from "../api/object.ts";
+import { closest } from "../api/spelling.ts";
 
 /**
  * The types of the fields that we read in Kubernetes' own kinds. A dump holds 150,000 pods, so this
@@ -9,7 +10,7 @@ import { type Kind, type KubeObject, kindOf } from "../api/object.ts";
  */
 
 /** Gives the fault, as the rest of a sentence that starts with the field's path. */
-type Shape = (value: unknown) => string | undefined;
+type Shape = (value: unknown, name?: string) => string | undefined;
 
 const must =
   (what: string, test: (value: unknown) => boolean): Shape =>
@@ -57,7 +58,7 @@ function fields(known: Record<string, Shape>, others?: Shape): Shape {
       const child = value[name];
       if (child === null || shape === unread) value[name] = undefined;
       else if (shape && child !== undefined) {
-        const fault = shape(child);
+        const fault = shape(child, name);
         if (fault) return `.${name}${fault}`;
       }
     }
@@ -68,6 +69,17 @@ function fields(known: Record<string, Shape>, others?: Shape): Shape {
 const mapOf = (shape: Shape): Shape => fields({}, shape);
 const only = (known: Record<string, Shape>): Shape =>
   fields(known, () => ` is not a known field; the fields are ${Object.keys(known).join(", ")}`);
+
+/** Kubernetes keeps adding fields, so only one that is nearly a known one counts as misspelt. */
+function spelt(known: Record<string, Shape>): Shape {
+  const harmless = new Set<string>();
+  return fields(known, (_value, name = "") => {
+    const meant = harmless.has(name) ? undefined : closest(name, Object.keys(known));
+    if (meant) return ` is not a known field; did you mean ${meant}?`;
+    harmless.add(name);
+    return undefined;
+  });
+}
 
 /** A shape with a rule across its fields. */
 const ruled =
@@ -111,7 +123,7 @@ const containers = listOf(
     ),
   }),
 );
-const podSpec = fields({
+const podSpec = spelt({
   nodeName: text,
   containers,
   initContainers: containers,
@@ -142,10 +154,11 @@ const metadataFields = {
 const anyObject = fields({ metadata: fields({ ...metadataFields, managedFields: listOf(anyFields) }) });
 
 const metadata = fields({ ...metadataFields, managedFields: unread });
-const object = (spec: Shape, status = fields({ conditions })): Shape => fields({ metadata, spec, status });
+const object = (spec: Shape, status = fields({ conditions })): Shape =>
+  only({ apiVersion: text, kind: text, metadata, spec, status });
 const workload = (selects: Shape): Shape =>
   object(
-    fields({
+    spelt({
       replicas: count,
       parallelism: count,
       selector: selects,
@@ -199,4 +212,19 @@ export const withCheckedMetadata = (value: KubeObject): KubeObject => conform(va
 
 /** Checks a workload cluster's object that nothing else holds yet, and drops what no drain depends on. */
 export const asWorkload = <T extends KubeObject>(value: T): T =>
-  conform(value, workloadShapes.get(kindOf(value)) ?? anyObject);
+  conform(value, workloadShapes.get(kindOf(value)) ?? otherShape(kindOf(value)));
+
+/** A budget with a misspelt kind or group would otherwise be passed over, and block nothing. */
+function otherShape({ group, kind }: Kind): Shape {
+  const known = [...workloadShapes.keys()];
+  const isBuiltIn = !group.includes(".") || /^(?:core|apps|batch|policy)\.k8s\.io$/.test(group);
+  const name =
+    isBuiltIn &&
+    closest(
+      kind,
+      known.map((one) => one.kind),
+    );
+  const meant = known.find((one) => one.kind === name);
+  if (meant) throw new InputError(`there is no such kind; did you mean ${meant.kind} in ${meant.apiVersion}?`);
+  return anyObject;
+}

@@ -92,7 +92,9 @@ export function splitYaml(bytes: Buffer, path: string): DocumentSpan[] {
     }
     let first = start;
     while (bytes[first] === space || bytes[first] === tab) first++;
-    for (next = first; next < bytes.length && bytes[next++] !== newline; );
+    next = first;
+    while (next < bytes.length && bytes[next] !== newline && bytes[next] !== carriageReturn) next++;
+    next = Math.min(bytes.length, next + (bytes[next] === carriageReturn && bytes[next + 1] === newline ? 2 : 1));
     if (isBlank(bytes[first]) || bytes[first] === hash) {
       // Such a line may be part of a block scalar.
       if (document) document.end = next;

@@ -82,6 +82,12 @@ function expand(document: unknown, where: string): unknown {
 
 const templateHint = ". If this is a Helm template, render it first with `helm template`";
 
+const likelyCauses: [sign: string, hint: string][] = [
+  ["\u00a0", ". It has a non-breaking space, as text copied from a web page may"],
+  ["```", ". Remove any Markdown fence (```) around it"],
+  ["{{", templateHint],
+];
+
 /** Parses one document, or throws an InputError that quotes none of it. An empty one gives null. */
 export function parseYaml(text: string, file = "YAML", firstLine = 1): unknown {
   const where = `${file}:${firstLine}`;
@@ -102,8 +108,9 @@ export function parseYaml(text: string, file = "YAML", firstLine = 1): unknown {
     if (!(error instanceof YAMLException)) throw error;
     const at = `${file}:${firstLine + (error.mark?.line ?? 0)}`;
     if (error.reason.startsWith("nesting")) throw new LimitError(at, `nested more than ${limits.nesting} levels deep`);
+    const [, hint = ""] = likelyCauses.find(([sign]) => text.includes(sign)) ?? [];
     // What follows these marks is the user's text: an unquoted password may be read as an alias or a tag.
     const reason = error.reason.replace(/ (?:"|!<).*|: .*/s, "");
-    throw new InputError(`${at}: not valid YAML: ${reason}${text.includes("{{") ? templateHint : ""}`);
+    throw new InputError(`${at}: not valid YAML: ${reason}${hint}`);
   }
 }

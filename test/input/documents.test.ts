@@ -25,6 +25,8 @@ const utf16 = (text: string) => Buffer.from(`\ufeff${text}`, "utf16le");
 
 test.each([
   ["CRLF", clean.replaceAll("\n", "\r\n")],
+  ["bare carriage returns", `# a comment\n${clean}`.replaceAll("\n", "\r")],
+  ["a bare list", JSON.stringify(objects)],
   ["a byte order mark", `\ufeff${clean}`],
   ["files with marks, joined", objects.map((object) => `\ufeff---\n${dump(object)}`).join("")],
   ["PowerShell's UTF-16", utf16(clean.replaceAll("\n", "\r\n"))],

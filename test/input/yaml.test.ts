@@ -43,6 +43,11 @@ test("an unrendered Helm template is an error that says so", () => {
   expect(() => parseYaml("replicas: {{ .Values.replicas }}")).toThrow("helm template");
 });
 
+test("text pasted from a page is an error that says why", () => {
+  expect(() => parseYaml("a:\u00a0b\nc: d")).toThrow("non-breaking space");
+  expect(() => parseYaml("```yaml\na: b\n```")).toThrow("Markdown fence");
+});
+
 test("no key reaches a prototype", () => {
   expect((parseYaml("__proto__: {polluted: 1}\n<<: {__proto__: {polluted: 1}}") as any).polluted).toBeUndefined();
 });

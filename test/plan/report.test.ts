@@ -22,12 +22,11 @@ test("text reads from the verdict down to the assumptions", () => {
       Budget    replicas 3, maxSurge 1, maxUnavailable 0
       Machines  peak 4, lowest availability 3
       Time      about 13m 30s
-      Timeline  Time               Machines  Available  Events
-                0s – 3m            4         3          1 created
-                3m 30s – 4m 30s    4         3          1 created, 1 deleted
-                7m 30s – 8m        4         3          1 available, 1 deleting, 1 draining, 1 drained
-                9m – 12m           4         3          1 created, 1 deleted
-                12m 30s – 13m 30s  4         3          1 deleted
+      Timeline  Time           Machines  Available  Events
+                0s             4         3          1 created
+                3m – 4m 30s    4         3          1 created, 1 deleted
+                7m 30s – 9m    4         3          1 created, 1 deleted
+                12m – 13m 30s  4         3          1 deleted
 
     1 pool unchanged: MachineDeployment default/idle.
 

@@ -27,6 +27,10 @@ const likenessOf = (pool: PoolPlan): string =>
     pool.causes.map(({ path, source }) => [path, source]),
   ]);
 
+/** The control plane comes first in a report, and then the pools that are disrupted most. */
+const gentleness = (pool: PoolPlan): number =>
+  pool.kind === "KubeadmControlPlane" ? -1 : Math.sign(pool.updatedInPlace) + Math.sign(pool.updatedHarmlessly);
+
 const fewestToGroup = 3;
 const urgency = { blocked: 0, unknown: 1, completes: 2, unchanged: 3 };
 
@@ -34,9 +38,7 @@ const urgency = { blocked: 0, unknown: 1, completes: 2, unchanged: 3 };
 export function groupClusters(plan: Plan): ClusterGroup[] {
   const changed = plan.pools.filter((pool) => pool.outcome !== "unchanged");
   const clusters = [...groupBy(changed, (pool) => keyFor(pool.namespace, pool.cluster))].map(([name, pools]) => {
-    // The control plane goes first in a rollout, and so in a report.
-    pools.sort((a, b) => Number(b.kind === "KubeadmControlPlane") - Number(a.kind === "KubeadmControlPlane"));
-    return { name, pools };
+    return { name, pools: pools.sort((a, b) => gentleness(a) - gentleness(b)) };
   });
   const groups = [...groupBy(clusters, ({ pools }) => pools.map(likenessOf).join()).values()]
     .flatMap((alike): (typeof alike)[] => (alike.length >= fewestToGroup ? [alike] : alike.map((one) => [one])))
@@ -110,7 +112,9 @@ const shown = (value: unknown): string =>
     : clipped(typeof value === "string" && value ? value : JSON.stringify(value), 120);
 
 function causeText(causes: Cause[]): string {
-  const changes = [...new Set(causes.map(({ from, to }) => `${shown(from)} → ${shown(to)}`))];
+  const change = ({ from, to }: Cause): string =>
+    from === "(hidden)" && to === from ? "changed (values hidden)" : `${shown(from)} → ${shown(to)}`;
+  const changes = [...new Set(causes.map(change))];
   const others = changes.length > 1 ? `, and ${counted(changes.length - 1, "other change")} of it` : "";
   const source = causes[0]?.source;
   return `${causes[0]?.path}: ${changes[0]}${others}${source ? ` (from ${source})` : ""}`;

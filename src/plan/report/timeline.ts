@@ -22,7 +22,14 @@ const eventNames: Record<TimelineEntry["event"], string> = {
 };
 
 /** Over a stretch of time, the steps between these only repeat their counts. */
-const milestones = ["creating", "updated", "deleted", "givenBack", "quarantined", "unavailable"] as const;
+const milestones: TimelineEntry["event"][] = [
+  "creating",
+  "updated",
+  "deleted",
+  "givenBack",
+  "quarantined",
+  "unavailable",
+];
 const underWay = ["draining", "updating", "updatingHarmlessly", "deleting"] as const;
 
 function eventsText(entries: readonly TimelineEntry[], events: readonly TimelineEntry["event"][], prefix = ""): string {
@@ -33,23 +40,34 @@ function eventsText(entries: readonly TimelineEntry[], events: readonly Timeline
     .join(", ");
 }
 
+/** Joins each moment that has no milestone to the next that has. */
+function upToEachMilestone(moments: TimelineEntry[][]): TimelineEntry[][] {
+  let passed = 0;
+  const hasMilestone = (moment: TimelineEntry[]): boolean => moment.some(({ event }) => milestones.includes(event));
+  return [...groupBy(moments, (moment) => (hasMilestone(moment) ? passed++ : passed)).values()].map((some) =>
+    some.flat(),
+  );
+}
+
 const mostRows = 8;
 
 export const timelineHeader = ["Time", "Machines", "Available", "Events"];
 
 /** A row for each moment or, where there are many, for each stretch of time, with its most machines and fewest available. */
 export function timelineRows(entries: readonly TimelineEntry[]): string[][] {
-  const moments = [...groupBy(entries, (entry) => String(entry.atSeconds)).values()];
-  const perRow = Math.ceil(moments.length / mostRows);
+  const moments = [...groupBy(entries, (entry) => entry.atSeconds).values()];
+  const isBrief = moments.length <= mostRows;
+  const steps = isBrief ? moments : upToEachMilestone(moments);
+  const perRow = Math.ceil(steps.length / mostRows);
   const rows: string[][] = [];
-  for (let index = 0; index < moments.length; index += perRow) {
-    const row = moments.slice(index, index + perRow).flat();
+  for (let index = 0; index < steps.length; index += perRow) {
+    const row = steps.slice(index, index + perRow).flat();
     const [from, until] = [row[0], row.at(-1)].map((entry) => duration(entry?.atSeconds ?? 0));
     rows.push([
       from === until ? `${from}` : `${from} – ${until}`,
       number(row.reduce((most, entry) => Math.max(most, entry.machines), 0)),
       number(row.reduce((least, entry) => Math.min(least, entry.available), Number.POSITIVE_INFINITY)),
-      (perRow > 1 && eventsText(row, milestones)) || eventsText(row, [...new Set(row.map(({ event }) => event))]),
+      (!isBrief && eventsText(row, milestones)) || eventsText(row, [...new Set(row.map(({ event }) => event))]),
     ]);
   }
   const latest = new Map(entries.map((entry) => [entry.machine, entry]));
