@@ -46,8 +46,10 @@ export function etcdClient({ dial, tls, timeout = 15_000, beforeWrite }: EtcdCli
         // Alarms are read through the raft log. That needs a leader, and makes the list after it current.
         const { alarms } = leader === "0" ? { alarms: [] } : await call("Alarm");
         const { members } = await call("MemberList");
+        const self = members.find(({ id, name }) => (header ? id === header.memberId : name === node));
+        if (!self) throw new Error("it is no longer a member");
         return {
-          memberId: header?.memberId ?? members.find(({ name }) => name === node)?.id ?? "0",
+          memberId: self.id,
           leaderId: leader,
           members,
           alarms: alarms.flatMap(({ memberId, alarm }) => (alarm === "NONE" ? [] : { memberId, alarm: String(alarm) })),

@@ -28,8 +28,8 @@ const flag = scalar("true or false", /^(?:(true|yes|on)|false|no|off)$/i, ([, ye
 const integer = scalar("a whole number", /^(?:0o?([0-7]+)|0x[\da-f]+|\d+)$/i, ([whole, octal]) =>
   octal ? Number.parseInt(octal, 8) : Number(whole),
 );
-const sectors = scalar("a size such as 10GiB", /^(?:0|([\d.]+)([KMGT])i?B)$/, ([, count = 0, unit = "K"]) =>
-  Math.ceil(Number(count) * 2 * 1024 ** "KMGT".indexOf(unit)),
+const mebibytes = scalar("a size such as 10GiB", /^(?:0|([\d.]+)([KMGT])i?B)$/, ([, count = 0, unit = "K"]) =>
+  Math.ceil(Number(count) * 1024 ** ("KMGT".indexOf(unit) - 1)),
 );
 const unsupported: Rule = (_value, place) =>
   refuse(place, "is not supported: write the files or units that it stands for");
@@ -77,17 +77,20 @@ const contents = fields(
     remote: fields({ url: text, compression: text, verification }, ({ url, ...rest }) => ({ source: url, ...rest })),
     local: unsupported,
   },
-  ({ inline, remote }) => remote ?? { source: inline },
+  ({ inline, remote }) => remote ?? { source: inline ?? dataUrl("") },
 );
 
-const partition = fields({
-  label: text,
-  number: integer,
-  size: sectors,
-  start: sectors,
-  guid: text,
-  type_guid: (value, place) => partitionTypes.get(value as string) ?? text(value, place),
-});
+const partition = fields(
+  {
+    label: text,
+    number: integer,
+    size: mebibytes,
+    start: mebibytes,
+    guid: text,
+    type_guid: (value, place) => partitionTypes.get(value as string) ?? text(value, place),
+  },
+  ({ size, start, ...rest }) => ({ ...rest, sizeMiB: size, startMiB: start }),
+);
 
 const mount = fields({
   device: text,
@@ -123,7 +126,12 @@ const config = fields({
     disks: list(fields({ device: text, wipe_table: flag, partitions: list(partition) })),
     raid: list(fields({ name: text, level: text, devices: texts, spares: integer, options: texts })),
     filesystems: list(fields({ name: text, path: text, mount })),
-    files: list(fields({ ...entry, mode: integer, append: flag, contents }, onRoot({ mode: 0o644 }))),
+    files: list(
+      fields(
+        { ...entry, mode: integer, append: flag, contents },
+        onRoot({ mode: 0o644, contents: { source: dataUrl("") } }),
+      ),
+    ),
     directories: list(fields({ ...entry, mode: integer }, onRoot({ mode: 0o755 }))),
     links: list(fields({ ...entry, target: text, hard: flag }, onRoot({}))),
   }),

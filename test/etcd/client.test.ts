@@ -41,6 +41,7 @@ test("a server that sends no headers, as Cluster API's in-memory provider does, 
     errors: [],
   });
   expect(seen).toEqual(["etcd-b Status", "etcd-b Alarm", "etcd-b MemberList"]);
+  await expect(etcd.report("removed")).rejects.toThrow("no longer a member");
 });
 
 test("the deadline covers a silent member, and a dial that never ends", async () => {

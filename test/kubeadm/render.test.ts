@@ -167,7 +167,7 @@ describe("Ignition", () => {
     expect(fileAt(config, "/opt/x")).toMatchObject({ filesystem: "root", mode: 0o744 });
     expect([textAt(config, "/opt/x"), textAt(config, "/opt/y")]).toEqual(["12", "hi"]);
     expect(config.storage.disks[0].partitions).toEqual([
-      { size: 2097152, typeGuid: "0657fd6d-a4ab-43c4-84e5-0933c84b4f4f" },
+      { sizeMiB: 1024, typeGuid: "0657fd6d-a4ab-43c4-84e5-0933c84b4f4f" },
     ]);
   });
 

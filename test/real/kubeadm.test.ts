@@ -6,13 +6,16 @@ import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { load } from "js-yaml";
 import { afterAll, expect, test } from "vitest";
+import { manifestsIn } from "../../src/input/manifests.ts";
+import { readSources } from "../../src/input/sources.ts";
 import { initData, joinData } from "../../src/kubeadm/bootstrap-data.ts";
 import { certificateSlots } from "../../src/kubeadm/certificates.ts";
 import { updateClusterConfiguration } from "../../src/kubeadm/config.ts";
+import { withSources } from "../../src/kubeadm/sources.ts";
 import { x509Pki } from "../../src/kubeadm/x509.ts";
 import { toYaml } from "../../src/kubeadm/yaml.ts";
 import { awkward, filesIn, fullSpec, kubeadmDocuments, kubeadmText, request } from "../kubeadm/samples.ts";
-import { describeWith, program } from "../support/needs.ts";
+import { corpus, describeWith, program } from "../support/needs.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "rollwright-kubeadm-"));
 afterAll(() => rmSync(dir, { recursive: true }));
@@ -26,12 +29,27 @@ function saved(content: string, path = join(dir, `${files++}.yaml`)) {
 
 const run = (name: string, ...args: string[]) => promisify(execFile)(program(name)!, args);
 
+// One kubeadm serves only its own few minor versions, but it still reads the older API.
+const validate = async (config: string) => {
+  const current = config.replace(/kubernetesVersion: .*/, "kubernetesVersion: v1.34.1");
+  return (await run("kubeadm", "config", "validate", "--config", saved(current))).stdout;
+};
+
+// cloud-init's own Jinja and YAML, under the interpreter that it is installed for.
+async function booted(userData: string) {
+  const python = /^#!(\S+)/.exec(readFileSync(program("cloud-init")!, "utf8"))![1];
+  const script = `import json, sys
+from cloudinit import safeyaml
+from cloudinit.handlers.jinja_template import render_jinja_payload
+names = dict.fromkeys(["hostname", "local_hostname", "instance_id"], "node-7")
+facts = {**names, "ds": {"meta_data": names}}
+text = render_jinja_payload(open(sys.argv[1], newline="").read(), "test", facts)
+print(json.dumps([text, safeyaml.load(text)]))`;
+  const [text, config] = JSON.parse((await promisify(execFile)(python, ["-c", script, saved(userData)])).stdout);
+  return { text, config };
+}
+
 describeWith(["kubeadm"], "kubeadm", () => {
-  // One kubeadm serves only its own few minor versions, but it still reads the older API.
-  const validate = async (config: string) => {
-    const current = config.replace(/kubernetesVersion: .*/, "kubernetesVersion: v1.34.1");
-    return (await run("kubeadm", "config", "validate", "--config", saved(current))).stdout;
-  };
   const external = {
     endpoints: ["https://192.0.2.9:2379"],
     caFile: "/e/ca.crt",
@@ -89,18 +107,6 @@ describeWith(["kubeadm"], "kubeadm", () => {
 });
 
 describeWith(["cloud-init"], "cloud-init", () => {
-  // cloud-init's own Jinja and YAML, under the interpreter that it is installed for.
-  async function booted(userData: string) {
-    const python = /^#!(\S+)/.exec(readFileSync(program("cloud-init")!, "utf8"))![1];
-    const script = `import json, sys
-from cloudinit import safeyaml
-from cloudinit.handlers.jinja_template import render_jinja_payload
-text = render_jinja_payload(open(sys.argv[1], newline="").read(), "test", {"ds": {"meta_data": {"hostname": "node-7"}}})
-print(json.dumps([text, safeyaml.load(text)]))`;
-    const [text, config] = JSON.parse((await promisify(execFile)(python, ["-c", script, saved(userData)])).stdout);
-    return { text, config };
-  }
-
   test.each([initData, joinData])("accepts the user data of %o", async (render) => {
     const partitions = [
       ...fullSpec.diskSetup.partitions,
@@ -153,4 +159,26 @@ print(json.dumps([text, safeyaml.load(text)]))`;
       nodeRegistration: { name: "node-7", kubeletExtraArgs: [{ value: "x:///node-7" }] },
     });
   });
+});
+
+describeWith(["kubeadm", "cloud-init", "corpus"], "providers' own manifests", () => {
+  test.each(["aws-v1beta1", "azure-machinepool-v1beta1", "openstack"])(
+    "%s boots as far as these tools can tell",
+    async (name) => {
+      const { objects } = manifestsIn(await readSources([corpus("manifests", `${name}.yaml`)]));
+      const rendered = objects.flatMap(({ kind, spec }: any) => {
+        const filled = (one) => request(withSources(one, () => Buffer.from("{}"), "v1.34.1"));
+        if (kind === "KubeadmControlPlane") return initData(filled(spec.kubeadmConfigSpec));
+        return kind.startsWith("KubeadmConfig") ? joinData(filled(spec.template?.spec ?? spec)) : [];
+      });
+      expect(rendered).toHaveLength(2);
+      for (const data of rendered) {
+        const { text } = await booted(data);
+        expect((await run("cloud-init", "schema", "--config-file", saved(text))).stdout).toContain(
+          "Valid cloud-config",
+        );
+        expect(await validate(kubeadmText(text))).toBe("ok\n");
+      }
+    },
+  );
 });
