@@ -17,6 +17,10 @@ await build({
   platform: "node",
   target: "node20.19",
   external: Object.keys(dependencies).filter((name) => !onThePlanPath.includes(name)),
+  // Bundled CommonJS libraries ask for Node.js's own modules with require.
+  banner: {
+    js: 'import { createRequire as bundleRequire } from "node:module"; const require = bundleRequire(import.meta.url);',
+  },
   logLevel: "warning",
 });
 if (!process.argv.includes("--no-types")) {

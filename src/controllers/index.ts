@@ -11,8 +11,8 @@ import { deploymentController } from "./pool/deployment.ts";
 import { memberController } from "./pool/member.ts";
 import { setController } from "./pool/set.ts";
 import type { Ports } from "./ports.ts";
-import { topologyControllers } from "./topology/index.ts";
 import { resourceSetControllers } from "./resource-set/index.ts";
+import { topologyControllers, topologyControllers } from "./topology/index.ts";
 
 /** The controllers that both `run` and `plan` start. */
 export const rolloutControllers = (ports: Ports): Controller[] => [
@@ -27,6 +27,7 @@ export const rolloutControllers = (ports: Ports): Controller[] => [
   ...bootstrapControllers(ports),
   ...controlPlaneControllers(ports),
   ...healthCheckControllers(ports),
+  ...topologyControllers(ports),
   ...topologyControllers(ports),
 ];
 

@@ -59,6 +59,11 @@ export class Kube {
     return this.#cache.catchUp(kind);
   }
 
+  /** Makes the cache show this object as it is now. */
+  async reread(object: KubeObject): Promise<void> {
+    await this.#cache.write(object, this.api.get(kindOf(object), object.metadata.namespace, object.metadata.name));
+  }
+
   contractOf(kind: Kind): Contract {
     return this.#store(kind).contract;
   }

@@ -5,6 +5,7 @@ import { hasAnnotation, idOf, keyFor, keyOf } from "../api/object.ts";
 import type { PoolCount } from "../simulator/pools.ts";
 import type { Promises } from "../simulator/promises.ts";
 import type { World } from "../simulator/world.ts";
+import { Fault } from "../topology/fault.ts";
 import type { PoolPlan } from "./result.ts";
 
 /** Findings about a finished simulation as a whole. */
@@ -49,6 +50,8 @@ export function promiseFindings({ undrained, broken }: Promises): Finding[] {
 export function failureFindings(world: World): Finding[] {
   const byMessage = new Map<string, string[]>();
   for (const { controller, key, error } of [...world.manager.failures(), ...world.surroundings.failures()]) {
+    // These are a Cluster's or a class's own faults, and are reported as such.
+    if (error instanceof Fault) continue;
     const message = `The ${controller.name} controller keeps failing: ${messageOf(error)}`;
     byMessage.set(message, [...(byMessage.get(message) ?? []), `${controller.kind.kind}/${key}`].slice(0, mostObjects));
   }

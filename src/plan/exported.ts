@@ -13,6 +13,7 @@ import {
   kindOf,
 } from "../api/object.ts";
 import type { KubeadmControlPlane, Machine, MachineDeployment, MachineSet } from "../api/types.ts";
+import { isPaused } from "../controllers/cluster/facts.ts";
 import { providerCondition } from "../controllers/contract.ts";
 import { cloneOf } from "../controllers/machine/clones.ts";
 import { machineSetFor } from "../controllers/pool/objects.ts";
@@ -62,7 +63,8 @@ export function restoreExport(fleet: Inventory): Set<string | undefined> {
     const plane = fleet.referenced(cluster, cluster.spec?.controlPlaneRef);
     const isBuiltAfresh = plane?.kind === "KubeadmControlPlane" && !still.has(plane.metadata.uid);
     if (isBuiltAfresh || !clusters.has(keyOf(cluster))) fleet.put({ ...cluster, status: undefined });
-    else if (cluster.spec?.topology && cluster.status) still.add(cluster.metadata.uid);
+    else if (cluster.status && isPaused(cluster, { paused: cluster.spec?.paused === true }))
+      still.add(cluster.metadata.uid);
   }
   still.delete(undefined);
   return still;

@@ -21,6 +21,7 @@ import type { Assumptions, Plan, PoolPlan } from "./result.ts";
 import { applyChange, backdate, dropScheduled, rolloutsIn, snapshotOf, whileSettling } from "./settling.ts";
 import { StandIns } from "./stand-ins.ts";
 import { pausedTopologies, poolSurprises, scheduledRollout, unmodelledChanges } from "./surprises.ts";
+import { explainTopologies, prepareTopologies } from "./topology.ts";
 import { WorkloadLoader, type Workloads } from "./workloads.ts";
 
 export interface PlanRequest {
@@ -54,6 +55,7 @@ export async function plan(request: PlanRequest): Promise<Plan> {
     ...(request.findings ?? []),
     ...unmodelledChanges(from, to),
     ...pausedTopologies(from, to),
+    ...prepareTopologies(from, to),
     ...completeContext(from, to),
   ];
   findings.push(...dropScheduled(from, to, now).map(scheduledRollout));
@@ -70,7 +72,8 @@ export async function plan(request: PlanRequest): Promise<Plan> {
   const sides = { before, after: snapshotOf(world) };
   const judged = judgePools(world, sides, recorder, existed);
   const machinePools = planMachinePools(sides.before, sides.after);
-  const pools = [...judged.pools, ...machinePools.pools].sort(byPlace);
+  const explained = explainTopologies(sides, [...judged.pools, ...machinePools.pools]);
+  const pools = explained.pools.toSorted(byPlace);
   const changed = new Set(pools.filter(({ outcome }) => outcome !== "unchanged").map(idOfPool));
   const all = [
     ...findings,
@@ -80,6 +83,7 @@ export async function plan(request: PlanRequest): Promise<Plan> {
       .flatMap((pool) => poolSurprises(sides, pool, engine, Boolean(request.rules ?? request.hooks))),
     ...controlPlaneFindings(sides, pools),
     ...machinePools.findings,
+    ...explained.findings,
     ...loader.findings(changed),
     ...[...loader.loaded].flatMap((key) => world.cluster(key).workloads.findings()),
     ...(loader.loaded.size > 0 ? shapes.findings.values() : []),

@@ -1,3 +1,4 @@
+import { conditionOf } from "../api/conditions.ts";
 import { kinds } from "../api/kinds.ts";
 import { isDeleting, keyFor } from "../api/object.ts";
 import type { Machine } from "../api/types.ts";
@@ -24,9 +25,13 @@ interface Standing {
   unavailable: number;
 }
 
+const isDraining = (machine: Machine): boolean => conditionOf(machine, "Deleting")?.reason === "DrainingNode";
+
 function eventsOf(before: Machine | undefined, after: Machine | undefined): TimelineEntry["event"][] {
   if (!before || !after) return [before ? "deleted" : "creating"];
-  if (isDeleting(after)) return isDeleting(before) ? [] : ["deleting"];
+  if (isDeleting(after) && !isDeleting(before)) return ["deleting"];
+  if (isDeleting(after))
+    return isDraining(before) === isDraining(after) ? [] : [isDraining(after) ? "draining" : "drained"];
   const availability = (): TimelineEntry["event"][] => {
     if (isAvailable(before) === isAvailable(after)) return [];
     return isAvailable(after) ? ["available"] : isDisrupted(after) ? [] : ["unavailable"];

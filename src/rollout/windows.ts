@@ -26,6 +26,8 @@ export function closedWindow(windows: readonly Window[] | undefined, now: number
   return { reason: "OutsideWindow", message, opensAt };
 }
 
+const largestClockChange = 2 * 3_600_000;
+
 /** Time-zone arithmetic is slow, and a window's answer holds until that opening ends. */
 const known = new WeakMap<Window, { askedAt: number; start: number }>();
 
@@ -35,10 +37,10 @@ function unfinishedStart(window: Window, now: number): number {
   const last = known.get(window);
   if (last && last.askedAt <= now && now < last.start + duration) return last.start;
   const schedule = new Cron(window.start, { timezone: window.timeZone ?? "UTC" });
-  let start = schedule.nextRun(new Date(now - duration))?.getTime() ?? Number.POSITIVE_INFINITY;
-  // Within a repeated hour, the next wall-clock match can be one that has already passed.
-  while (start + duration <= now)
-    start = schedule.nextRun(new Date(start + 1000))?.getTime() ?? Number.POSITIVE_INFINITY;
+  // A start in the hour that the clocks skip is moved, and is found only by looking from before the skip.
+  let start = now - duration - largestClockChange;
+  do start = schedule.nextRun(new Date(start + 1000))?.getTime() ?? Number.POSITIVE_INFINITY;
+  while (start + duration <= now);
   known.set(window, { askedAt: now, start });
   return start;
 }

@@ -87,7 +87,9 @@ test.each([
   await scenario.advance(120_000);
   const began = scenario.seconds;
   let ended = 0;
-  scenario.world.pools.listen((_pool, _before, after) => void (ended ||= after ? 0 : scenario.seconds));
+  scenario.world.pools.listen((_pool, _before, after) => {
+    if (!after) ended ||= scenario.seconds;
+  });
   await scenario.settle();
   expect(ended - began - scenario.world.options.durations.delete).toBe(seconds);
 });

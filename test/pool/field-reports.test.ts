@@ -93,7 +93,9 @@ describe("R5: new machines that never become available", () => {
 test.each([false, true])("R6: reads that lag by 35 s make one set and two machines (restart: %s)", async (restart) => {
   const scenario = await Scenario.settled(hostedCluster());
   let sets = 0;
-  scenario.api.listen(kinds.MachineSet, (before) => void (sets += before ? 0 : 1));
+  scenario.api.listen(kinds.MachineSet, (before) => {
+    if (!before) sets++;
+  });
   scenario.setLag(35_000);
   scenario.faults.fate = ({ object }) =>
     restart && object.kind === "MachineSet" && scenario.faults.crashes === 0 ? "crash" : undefined;
@@ -184,9 +186,10 @@ test("R15: a drain follows the node, not a pod's name", async () => {
   const [a, b] = scenario.machines();
   const pod = lonePod(scenario, a, { budget: { minAvailable: 0 } });
   const asked = new Set();
-  scenario.shop.api.evictor = ({ metadata }) => (
-    asked.add(metadata.uid), { code: 400, message: "admission webhook denied the request" }
-  );
+  scenario.shop.api.evictor = ({ metadata }) => {
+    asked.add(metadata.uid);
+    return { code: 400, message: "admission webhook denied the request" };
+  };
   await scenario.delete(a);
   await scenario.advance(minutes(2));
   expect(stepOf(scenario, a)?.message).toContain("admission webhook denied");

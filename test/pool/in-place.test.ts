@@ -149,7 +149,10 @@ test.each([true, false])(
   "a machine that fails its update stops the spread, and a revert replaces it (disruptive: %s)",
   async (disruptive) => {
     let failing: string | undefined;
-    const failure = ({ metadata }) => ((failing ??= metadata.name) === metadata.name ? "disk full" : undefined);
+    const failure = ({ metadata }) => {
+      failing ??= metadata.name;
+      return failing === metadata.name ? "disk full" : undefined;
+    };
     const scenario = await upgraded(fleet(rolling(0, 2)), { rules: versionRule(disruptive), failure });
     await scenario.advance(minutes(60));
     expect(scenario.versions().filter((one) => one === "v1.33.5")).toHaveLength(2);

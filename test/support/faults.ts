@@ -35,7 +35,7 @@ export class Faults {
     const write =
       (verb) =>
       async (object, ...rest) => {
-        await alive();
+        if (life.dead) await alive();
         const fate = this.fate({ verb, object, count: this.writes.length + 1 });
         if (fate === "conflict" && verb !== "evict") throw new ApiError(409, "injected conflict");
         if (fate === "throttled" && verb !== "evict") throw new ApiError(429, "injected throttling");

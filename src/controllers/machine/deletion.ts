@@ -159,7 +159,8 @@ async function deleteProviderObject(
   object: KubeObject | undefined,
 ): Promise<Waiting> {
   if (!object || belongsToAnother(object, machine)) return undefined;
-  await pass.kube.delete(object);
+  // A provider ID that has only just been set is the one trace of a Node, and has to be seen first.
+  await pass.kube.delete(object, { ifUnchanged: !machine.spec.providerID });
   return { reason: `WaitingFor${role}Deletion`, message: `Waiting for ${object.kind} to be deleted` };
 }
 
