@@ -12,7 +12,7 @@ import { memberController } from "./pool/member.ts";
 import { setController } from "./pool/set.ts";
 import type { Ports } from "./ports.ts";
 import { resourceSetControllers } from "./resource-set/index.ts";
-import { topologyControllers, topologyControllers } from "./topology/index.ts";
+import { topologyControllers } from "./topology/index.ts";
 
 /** The controllers that both `run` and `plan` start. */
 export const rolloutControllers = (ports: Ports): Controller[] => [
@@ -27,7 +27,6 @@ export const rolloutControllers = (ports: Ports): Controller[] => [
   ...bootstrapControllers(ports),
   ...controlPlaneControllers(ports),
   ...healthCheckControllers(ports),
-  ...topologyControllers(ports),
   ...topologyControllers(ports),
 ];
 
