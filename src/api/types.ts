@@ -39,7 +39,7 @@ export type MachineSpec = Machine["spec"];
 export type MachineStatus = NonNullable<Machine["status"]>;
 export type MachineTemplate = MachineSet["spec"]["template"];
 export type PoolRollout = NonNullable<MachineDeployment["spec"]["rollout"]>;
-export type RolloutWindow = NonNullable<PoolRollout["windows"]>[number];
+
 export type KubeadmConfigSpec = KubeadmConfig["spec"];
 export type Topology = NonNullable<Cluster["spec"]["topology"]>;
 export type LabelSelector = z.infer<typeof labelSelector>;

@@ -71,7 +71,12 @@ function convertYaml(source: Source, notes: string[]): string {
     if (replacements.length === 0) continue;
     const newline = written.includes("\r\n") ? "\r\n" : "\n";
     const gap = /\n(\s*\n)$/.exec(written)?.[1] ?? "";
-    const rewritten = rewriteYaml(written.replaceAll("\r\n", "\n"), replacements, parseYaml).replaceAll("\n", newline);
+    const rewritten = rewriteYaml(
+      written.replace(/\r\n?/g, "\n"),
+      replacements,
+      parseYaml,
+      `${path}:${line}`,
+    ).replaceAll("\n", newline);
     const onMarkerLine = bytes.toString("latin1", Math.max(0, start - 3), start) === "---";
     text +=
       bytes.toString("utf8", copied, start) +

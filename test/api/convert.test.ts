@@ -33,6 +33,13 @@ test("prints nothing when any object is wrong", async () => {
 
 test("leaves v1beta2 as it is", () => expect(convert(after)).toEqual({ text: after, notes: [] }));
 
+test("copies other documents byte for byte, and keeps a file's way of indenting lists", () => {
+  const other = "kind:   ConfigMap\napiVersion: v1\nmetadata: {name: x,   labels: {}}\n---\n";
+  const config = (version) =>
+    `apiVersion: bootstrap.cluster.x-k8s.io/${version}\nkind: KubeadmConfig\nmetadata: {name: a}\nspec:\n  verbosity: 010\n  files:\n  - path: /a\n`;
+  expect(convert(other + config("v1beta1")).text).toBe(other + config("v1beta2"));
+});
+
 test("keeps Windows line ends", () => {
   expect(convert(before.replaceAll("\n", "\r\n")).text).toBe(after.replaceAll("\n", "\r\n"));
 });

@@ -51,7 +51,7 @@ test("docs/api.md is current", async () => {
       [
         `## ${kind}\n`,
         `\`${group}/v1beta2\`. ${schema.openAPIV3Schema.description}\n`,
-        "| Field | Type | Meaning |\n|---|---|---|",
+        "<!-- biome-ignore format: generated -->\n| Field | Type | Meaning |\n|---|---|---|",
         ...rowsOf(kind, schema.openAPIV3Schema, "", listed),
         "",
       ].join("\n"),

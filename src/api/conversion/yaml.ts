@@ -199,9 +199,9 @@ export interface Replacement {
   object: KubeObject;
 }
 
-export function rewriteYaml(text: string, replacements: Replacement[], read: Read): string {
+export function rewriteYaml(text: string, replacements: Replacement[], read: Read, place: string): string {
   const document = parse(text);
-  if (document.errors[0]) throw new InputError(`not valid YAML (${document.errors[0].code})`);
+  if (document.errors[0]) throw new InputError(`${place}: not valid YAML (${document.errors[0].code})`);
   expandAliases(document);
   for (const { path, kind, object } of replacements) {
     const node = (path.length > 0 ? document.getIn(path) : document.contents) as Node;

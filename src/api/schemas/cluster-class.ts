@@ -22,7 +22,7 @@ import { distinct, notBoth, notEmpty, ruled } from "./rules.ts";
 import { groupVersion, kindName, kubernetesVersion, observed, statusOf, templateReference } from "./shared.ts";
 
 /** One level of a variable's schema. A CRD cannot recurse, so deeper levels are plain JSON. */
-export const variableSchema = later(() => {
+const variableSchema = later(() => {
   const reason = z.enum(["FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate"]);
   const rule = struct(
     { rule: text(4096) },

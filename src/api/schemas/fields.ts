@@ -55,7 +55,7 @@ export const int32 = z.int32();
 export const int64 = z.int();
 export const between = (min: number, max = 2 ** 31 - 1) => int32.check(z.gte(min), z.lte(max));
 export const count = between(0);
-export const seconds = count;
+export const seconds = between(0);
 export const time = z.iso.datetime({ offset: true });
 export const textMap = z.record(anyText, anyText);
 export const intOrText = marked(z.union([int32, anyText]), { "x-kubernetes-int-or-string": true });

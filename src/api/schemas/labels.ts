@@ -9,7 +9,7 @@ export const labelValuePattern = /^(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?$/
 export const labelValueShape =
   'a label value: at most 63 letters, digits, "-", "_" and ".", starting and ending with a letter or digit';
 
-export const isLabelValue = (value: string): boolean => value.length <= 63 && labelValuePattern.test(value);
+const isLabelValue = (value: string): boolean => value.length <= 63 && labelValuePattern.test(value);
 
 function isLabelKey(key: string): boolean {
   const slash = key.indexOf("/");
