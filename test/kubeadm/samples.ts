@@ -91,7 +91,7 @@ export const fullSpec: any = {
   verbosity: 0,
 };
 
-export const cluster = {
+const cluster = {
   name: "prod",
   address: "api.example.com:6443",
   serviceDomain: "cluster.local",

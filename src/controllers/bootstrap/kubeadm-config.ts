@@ -8,6 +8,7 @@ import { NotReady } from "../../kube/topic.ts";
 import { SpecError } from "../../kubeadm/spec.ts";
 import { pausedVerdict } from "../cluster/facts.ts";
 import { adopt } from "../owners.ts";
+import { reportPause } from "../pause.ts";
 import type { Ports } from "../ports.ts";
 import { summary } from "../summary.ts";
 import { type Context, clusterView, ownerOf, Waiting } from "./context.ts";
@@ -47,10 +48,7 @@ export function kubeadmConfigController(ports: Ports): Controller<KubeadmConfig>
       const cluster = owner && kube.select(kinds.Cluster, namespace, owner.cluster, clusterView);
       if (!owner || !cluster) return;
       const paused = pausedVerdict(config, cluster);
-      if (paused.status === "True") {
-        await kube.setStatus(config, { ...config.status, conditions: withConditions(config, [paused], now) });
-        return;
-      }
+      if (paused.status === "True") return reportPause(pass, config, paused);
       const context: Context = { ports, pass, config, namespace, owner, cluster };
       let dataSecretName = config.status?.dataSecretName ?? givenSecretName(context);
       if (!dataSecretName && owner.deleting) return;

@@ -1,5 +1,4 @@
 /** A MachinePool's provider makes and replaces its instances. We connect the parts, and keep track of the Nodes. */
-import { withConditions } from "../../api/conditions.ts";
 import { valueAt } from "../../api/json.ts";
 import { kinds } from "../../api/kinds.ts";
 import { isDeleting, type KubeObject } from "../../api/object.ts";
@@ -9,6 +8,7 @@ import type { Controller, Pass } from "../../kube/manager.ts";
 import { type ClusterFacts, clusterOf, pausedVerdict } from "../cluster/facts.ts";
 import { isInitialized, referenced, textAt } from "../contract.ts";
 import { adopt, belongsToAnother, clusterReference, control } from "../owners.ts";
+import { reportPause } from "../pause.ts";
 import type { Ports } from "../ports.ts";
 import { machinesOf, syncMachines } from "./machines.ts";
 import { claimNode, deleteRetiredNodes, nodeWithId } from "./nodes.ts";
@@ -24,10 +24,7 @@ export function machinePoolController(ports: Ports): Controller<MachinePool> {
       const { kube, now } = pass;
       const cluster = clusterOf(kube, stored);
       const paused = pausedVerdict(stored, cluster);
-      if (paused.status === "True") {
-        await kube.setStatus(stored, { ...stored.status, conditions: withConditions(stored, [paused], now) });
-        return;
-      }
+      if (paused.status === "True") return reportPause(pass, stored, paused);
       const parts = observe(kube, stored);
       if (isDeleting(stored)) {
         const deleting = await deleteParts(ports, pass, stored, cluster, parts);

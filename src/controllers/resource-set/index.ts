@@ -5,6 +5,7 @@ import type { Cluster, ClusterResourceSet } from "../../api/types.ts";
 import type { Kube } from "../../kube/client.ts";
 import type { Controller } from "../../kube/manager.ts";
 import { isPaused, pausedVerdict } from "../cluster/facts.ts";
+import { reportPause } from "../pause.ts";
 import type { Ports } from "../ports.ts";
 import { bindingController, entryFor, isDue, selects, specsByNamespace } from "./binding.ts";
 import { loadResource, type Resource, type Unusable } from "./resources.ts";
@@ -37,10 +38,7 @@ function setController(shelf: Shelf): Controller<ClusterResourceSet> {
     async reconcile(stored, pass) {
       const { kube, now } = pass;
       const paused = pausedVerdict(stored, undefined);
-      if (paused.status === "True") {
-        await kube.setStatus(stored, { ...stored.status, conditions: withConditions(stored, [paused], now) });
-        return;
-      }
+      if (paused.status === "True") return reportPause(pass, stored, paused);
       const clusters = kube
         .list(kinds.Cluster, specsByNamespace, stored.metadata.namespace ?? "")
         .filter((one) => !isDeleting(one));
