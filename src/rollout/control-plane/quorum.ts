@@ -16,8 +16,11 @@ export function etcdTrouble(etcd: EtcdView | undefined, member: Pick<Member, "no
   return peer ? peer.trouble && `its etcd member ${peer.trouble}` : "it is not an etcd member";
 }
 
-export const troubleOf = ({ etcd }: View, member: Member): string | undefined =>
-  member.trouble ?? etcdTrouble(etcd, member);
+/** An API server fails with the etcd member beside it, so the member is named first. */
+export function troubleOf({ etcd }: View, member: Member): string | undefined {
+  const ofEtcd = etcdTrouble(etcd, member);
+  return peerOf(etcd, member) ? (ofEtcd ?? member.trouble) : (member.trouble ?? ofEtcd);
+}
 
 export function quorumHold({ etcd }: View): Step | undefined {
   if (!etcd || etcd.leader) return undefined;
