@@ -100,7 +100,7 @@ const keepingFinalizers = <T extends KubeObject>(object: T, kept: string[]): T =
 function withSet(fleet: Inventory, machine: Machine): Machine {
   const { namespace, labels: own = {} } = machine.metadata;
   const deployment = fleet.get(kinds.MachineDeployment, namespace, own[labels.deploymentName] ?? "");
-  if (!deployment || ownerIn(fleet, machine)) return machine;
+  if (!deployment) return machine;
   const name =
     controllerOf(machine)?.name ??
     own[labels.setName] ??

@@ -287,7 +287,9 @@ describe("an export", () => {
     api
       .kinds()
       .filter(({ kind }) => kind !== "Secret" && wanted(kind))
-      .flatMap((kind) => api.all(kind));
+      .flatMap((kind) => api.all(kind))
+      // A real export's UIDs are not the ones that the plan's own store hands out.
+      .map((object) => JSON.parse(JSON.stringify(object).replaceAll("-4000-8000-", "-4000-9000-")));
   const dumpOf = ({ shop: { api } }) =>
     [k8s.Node, k8s.Pod, k8s.PodDisruptionBudget].flatMap((kind) => api.all<any>(kind));
 
