@@ -50,7 +50,7 @@ export const isEnabled = ({ enabledIf }: Patch, data: JsonObject): boolean =>
 function variableAt(data: JsonObject, path: string): unknown {
   let found: unknown = data;
   for (const [step, index] of path.matchAll(/\[(\d+)\]|[^.[]+/g)) {
-    found = index ? Array.isArray(found) && found[Number(index)] : valueAt(found, step);
+    found = index ? (Array.isArray(found) ? found[Number(index)] : undefined) : valueAt(found, step);
     if (found === undefined || typeof found === "function")
       throw new Fault("PatchFailed", `variable ${path} is not set`);
   }
