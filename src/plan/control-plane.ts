@@ -10,6 +10,7 @@ import { matchesSelector } from "../disruption/selector.ts";
 import { entryOf } from "../disruption/selector-index.ts";
 import { clusterKeyOf } from "../kube/indexes.ts";
 import { deadlinesOf, specChanges } from "../rollout/control-plane/change.ts";
+import { versionHold } from "../rollout/control-plane/decide.ts";
 import type { Engine } from "../rollout/engine.ts";
 import { mostMinorsBehind } from "../rollout/preflight.ts";
 import { minorsBetween } from "../rollout/version.ts";
@@ -109,6 +110,8 @@ function skewFindings({ before, after }: Sides, cluster: Cluster): Finding[] {
   const [was, plane] = [before, after].map((side) => side.referenced(cluster, cluster.spec?.controlPlaneRef));
   const [from, to] = [was, plane].map((one) => valueAt(one, "spec", "version"));
   if (!plane || typeof from !== "string" || typeof to !== "string") return [];
+  // An upgrade that is refused has a finding of its own, and moves nothing.
+  if (plane.kind === kinds.KubeadmControlPlane.kind && !cluster.spec?.topology && versionHold([from], to)) return [];
   const moved = minorsBetween(from, to) !== 0;
   const workersIn = (side: Inventory): Machine[] =>
     sampleOf(side, keyOf(cluster)).filter((machine) => !isControlPlaneMachine(machine) && machine.spec.version);

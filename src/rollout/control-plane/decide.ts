@@ -2,6 +2,7 @@ import type { Hold } from "../../api/conditions.ts";
 import { compareVersions, minorsBetween } from "../version.ts";
 import { domainForNewMachine, nextMachine } from "./placement.ts";
 import {
+  beforeAbandoning,
   beforeDeleting,
   beforeJoining,
   beforeRestarting,
@@ -74,7 +75,7 @@ function letGo(view: View, member: Member): Step {
     return hold("AwaitingMachine", `Machine ${member.name} stays until another runs the control plane.`);
   }
   if (peer) return removal(view, peer);
-  return (member.node ? undefined : beforeDeleting(view, member)) ?? { kind: "release", machine: member.name };
+  return (member.node ? undefined : beforeAbandoning(view, member)) ?? { kind: "release", machine: member.name };
 }
 
 function resumeUpdate({ members }: View): Step | undefined {

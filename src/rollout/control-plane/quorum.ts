@@ -76,6 +76,10 @@ export function beforeDeleting(view: View, member: Member): Step | undefined {
   return quorumHold(view) ?? majorityHold(view, action, removed, stopped) ?? handOver(view, peer);
 }
 
+/** Before a machine without a Node is shut down. Any unclaimed member may go down with it, and stay a voter. */
+export const beforeAbandoning = (view: View, { name }: Member): Step | undefined =>
+  view.etcd && majorityHold(view, `Shutting down Machine ${name}`, undefined, unclaimedPeers(view));
+
 /** Whether the quorum outlives this machine going down while it is still a member. */
 export function survivesRestart(view: View, member: Member): boolean {
   const peer = peerOf(view.etcd, member);
