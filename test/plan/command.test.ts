@@ -38,6 +38,11 @@ test("a blocked plan exits with 2, and names the budget", async () => {
 test.each([
   ["empty input", [...from, "--to", "-"], "--to: no Kubernetes objects in standard input"],
   ["the wrong file", [...from, "--to", file("wrong.json", pinnedWorkload)], "--to: no Cluster API objects"],
+  [
+    "a name that steers the terminal",
+    [...from, "--to", file("odd.json", [{ ...fleetObjects()[0], metadata: { name: "\u001b[2J" } }])],
+    "u001b",
+  ],
   ["standard input twice", ["plan", "--from", "-", "--to", "-"], "only once"],
   ["a day that does not exist", [...upgrade, "--at", "2030-02-30T10:00:00Z"], "expected a date and time"],
 ])("%s is an error", async (_, args, message) => {

@@ -15,7 +15,7 @@ export interface ClusterGroup {
 }
 
 export const poolId = (pool: PoolPlan): string => `${pool.kind}/${keyFor(pool.namespace, pool.name)}`;
-export const poolName = (pool: PoolPlan): string => `${pool.kind} ${keyFor(pool.namespace, pool.name)}`;
+const poolName = (pool: PoolPlan): string => `${pool.kind} ${keyFor(pool.namespace, pool.name)}`;
 
 /** Pools are alike when the same things happen to them for the same reasons, whatever their sizes and values. */
 const likenessOf = (pool: PoolPlan): string =>
@@ -27,7 +27,7 @@ const likenessOf = (pool: PoolPlan): string =>
     pool.causes.map(({ path, source }) => [path, source]),
   ]);
 
-/** The control plane comes first in a report, and then the pools that are disrupted most. */
+/** Among pools with one outcome, the control plane comes first, and then the pools that are disrupted most. */
 const gentleness = (pool: PoolPlan): number =>
   pool.kind === "KubeadmControlPlane" ? -1 : Math.sign(pool.updatedInPlace) + Math.sign(pool.updatedHarmlessly);
 
@@ -38,7 +38,10 @@ const urgency = { blocked: 0, unknown: 1, completes: 2, unchanged: 3 };
 export function groupClusters(plan: Plan): ClusterGroup[] {
   const changed = plan.pools.filter((pool) => pool.outcome !== "unchanged");
   const clusters = [...groupBy(changed, (pool) => keyFor(pool.namespace, pool.cluster))].map(([name, pools]) => {
-    return { name, pools: pools.sort((a, b) => gentleness(a) - gentleness(b)) };
+    return {
+      name,
+      pools: pools.sort((a, b) => urgency[a.outcome] - urgency[b.outcome] || gentleness(a) - gentleness(b)),
+    };
   });
   const groups = [...groupBy(clusters, ({ pools }) => pools.map(likenessOf).join()).values()]
     .flatMap((alike): (typeof alike)[] => (alike.length >= fewestToGroup ? [alike] : alike.map((one) => [one])))
@@ -51,7 +54,7 @@ export function groupClusters(plan: Plan): ClusterGroup[] {
 }
 
 /** One figure where the pools agree, and otherwise its range. */
-export function range(pools: Alike, figure: (pool: PoolPlan) => number, format = number): string {
+function range(pools: Alike, figure: (pool: PoolPlan) => number, format = number): string {
   const figures = pools.map(figure).sort((a, b) => a - b);
   const [least, most] = [figures[0], figures.at(-1)].map((value) => format(value ?? 0));
   return least === most ? `${least}` : `${least} to ${most}`;
@@ -73,11 +76,11 @@ function actionsText(figure: (count: (pool: PoolPlan) => number) => string): str
     .join(", ");
 }
 
-export function whatHappens(pools: Alike): string {
+function whatHappens(pools: Alike): string {
   const done = actionsText((count) => range(pools, count));
   const { outcome } = pools[0];
   if (outcome === "blocked") return done ? `blocked after ${done}` : "blocked before any machine is done";
-  if (outcome === "unknown") return done ? `outcome unknown; at best ${done}` : "outcome unknown";
+  if (outcome === "unknown") return done ? `outcome unknown; as far as is known, ${done}` : "outcome unknown";
   return done || "no machine is replaced or updated";
 }
 
@@ -91,9 +94,9 @@ export function verdict(plan: Plan): string {
     case "completes":
       return `Completes in about ${duration(plan.durationSeconds)}: ${done || "no machine is replaced or updated"}.${warnings}`;
     case "blocked":
-      return `Blocked: the rollout will not finish. ${counted(findings("blocker"), "blocker")}${done ? `, after ${done}` : ""}.${warnings}`;
+      return `Blocked: the rollout ${done ? `stops with ${done}` : "will not finish"}. ${counted(findings("blocker"), "blocker")}.${warnings}`;
     case "unknown":
-      return `Unknown: ${counted(findings("unknown"), "thing")} could not be modelled or asked, so the rollout may not finish.${warnings}`;
+      return `Unknown: ${counted(findings("unknown"), "question")} could not be settled.${done ? ` As far as is known: ${done}.` : ""}${warnings}`;
   }
 }
 
@@ -128,9 +131,12 @@ export function causesOf(pools: Alike): string[] {
   return causes.length > mostCauses ? [...lines, `and ${counted(causes.length - mostCauses, "more field")}`] : lines;
 }
 
+const isPacedByProvider = ([pool]: Alike): boolean => pool.kind === "MachinePool";
+
 /** Labelled lines about a pool's budget, and how close the rollout comes to it. */
 export function factsOf(pools: Alike): [label: string, text: string][] {
   const of = (field: keyof PoolPlan): string => range(pools, (pool) => Number(pool[field] ?? 0));
+  if (isPacedByProvider(pools)) return [["Replicas", of("replicas")]];
   const some = (field: keyof PoolPlan): boolean => pools.some((pool) => pool[field]);
   const start = some("startSeconds") ? `, starting after ${range(pools, (pool) => pool.startSeconds, duration)}` : "";
   const facts: [string, string | false][] = [
@@ -154,9 +160,13 @@ export const overviewRow = (pools: Alike): string[] => [
   `${poolName(pools[0])}${pools.length > 1 ? ` and ${number(pools.length - 1)} alike` : ""}`,
   capitalized(whatHappens(pools)),
   range(pools, (pool) => pool.replicas),
-  range(pools, (pool) => pool.peakMachines),
-  range(pools, (pool) => pool.minAvailable),
-  pools[0].outcome === "blocked" ? "never ends" : range(pools, (pool) => pool.durationSeconds, duration),
+  ...(isPacedByProvider(pools)
+    ? ["unknown", "unknown", "unknown"]
+    : [
+        range(pools, (pool) => pool.peakMachines),
+        range(pools, (pool) => pool.minAvailable),
+        pools[0].outcome === "blocked" ? "never ends" : range(pools, (pool) => pool.durationSeconds, duration),
+      ]),
 ];
 
 export const groupTitle = ({ clusters }: ClusterGroup): string | undefined =>

@@ -63,10 +63,11 @@ export function timelineRows(entries: readonly TimelineEntry[]): string[][] {
   for (let index = 0; index < steps.length; index += perRow) {
     const row = steps.slice(index, index + perRow).flat();
     const [from, until] = [row[0], row.at(-1)].map((entry) => duration(entry?.atSeconds ?? 0));
+    const settled = row.filter((entry, at) => entry.atSeconds !== row[at + 1]?.atSeconds);
     rows.push([
       from === until ? `${from}` : `${from} – ${until}`,
-      number(row.reduce((most, entry) => Math.max(most, entry.machines), 0)),
-      number(row.reduce((least, entry) => Math.min(least, entry.available), Number.POSITIVE_INFINITY)),
+      number(settled.reduce((most, entry) => Math.max(most, entry.machines), 0)),
+      number(settled.reduce((least, entry) => Math.min(least, entry.available), Number.POSITIVE_INFINITY)),
       (!isBrief && eventsText(row, milestones)) || eventsText(row, [...new Set(row.map(({ event }) => event))]),
     ]);
   }
