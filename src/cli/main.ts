@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import { InputError, messageOf } from "../api/errors.ts";
+import { plain } from "../plan/report/terminal.ts";
 import { version } from "./version.ts";
 
 /** Each command lives in commands/<name>.ts, and only the one that runs is loaded. */
@@ -38,6 +39,6 @@ try {
   await program.parseAsync();
 } catch (error) {
   const unexpected = process.env.ROLLWRIGHT_DEBUG && !(error instanceof InputError);
-  console.error(unexpected ? error : `rollwright: ${messageOf(error)}`);
+  console.error(unexpected ? error : `rollwright: ${messageOf(error).split("\n  ").map(plain).join("\n  ")}`);
   process.exitCode = 1;
 }

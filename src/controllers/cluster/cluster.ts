@@ -17,6 +17,7 @@ import type { Controller } from "../../kube/manager.ts";
 import { membersBy } from "../../kube/store.ts";
 import { isInitialized, referenced } from "../contract.ts";
 import { adopt } from "../owners.ts";
+import { reportPause } from "../pause.ts";
 import type { Ports } from "../ports.ts";
 import { activity } from "../summary.ts";
 import { censusOf } from "./census.ts";
@@ -36,10 +37,7 @@ export function clusterController(ports: Ports): Controller<Cluster> {
     async reconcile(stored, pass) {
       const { kube, now } = pass;
       const paused = pausedVerdict(stored, { paused: stored.spec?.paused === true });
-      if (paused.status === "True") {
-        await kube.setStatus(stored, { ...stored.status, conditions: withConditions(stored, [paused], now) });
-        return;
-      }
+      if (paused.status === "True") return reportPause(pass, stored, paused);
       const seen = { ...observe(kube, stored), paused };
       const cluster = isDeleting(stored) ? stored : await connectParts(kube, stored, seen);
       const deleting = isDeleting(cluster)

@@ -1,4 +1,4 @@
-import { conditionOf, withConditions } from "../../api/conditions.ts";
+import { conditionOf } from "../../api/conditions.ts";
 import { equal, valueAt } from "../../api/json.ts";
 import { annotations, finalizers, labels } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
@@ -12,6 +12,7 @@ import { type ClusterFacts, clusterOf, pausedVerdict } from "../cluster/facts.ts
 import { isInitialized, referenced, textAt } from "../contract.ts";
 import { failingCheck } from "../health-check/checks.ts";
 import { adopt, belongsToAnother, clusterReference, control } from "../owners.ts";
+import { reportPause } from "../pause.ts";
 import type { Ports } from "../ports.ts";
 import { advanceDeletion } from "./deletion.ts";
 import { lineageOf } from "./lineage.ts";
@@ -29,10 +30,7 @@ export function machineController(ports: Ports): Controller<Machine> {
       const { kube, now } = pass;
       const cluster = clusterOf(kube, stored);
       const paused = pausedVerdict(stored, cluster);
-      if (paused.status === "True") {
-        await kube.setStatus(stored, { ...stored.status, conditions: withConditions(stored, [paused], now) });
-        return;
-      }
+      if (paused.status === "True") return reportPause(pass, stored, paused);
       const deleting = isDeleting(stored);
       if (!cluster && !deleting) return;
 

@@ -1,4 +1,4 @@
-import { type Hold, withConditions } from "../../api/conditions.ts";
+import type { Hold } from "../../api/conditions.ts";
 import { equal } from "../../api/json.ts";
 import { annotations, finalizers } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
@@ -10,6 +10,7 @@ import { budgetOf, replicasOf, rolloutOf } from "../../rollout/pool/policy.ts";
 import type { Revision } from "../../rollout/pool/view.ts";
 import { closedWindow } from "../../rollout/windows.ts";
 import { type ClusterFacts, clusterOf, isPaused, pausedVerdict } from "../cluster/facts.ts";
+import { reportPause } from "../pause.ts";
 import type { Ports } from "../ports.ts";
 import { advancePool } from "./advance.ts";
 import { markExpired } from "./expiry.ts";
@@ -24,12 +25,11 @@ export function deploymentController(ports: Ports): Controller<MachineDeployment
     name: "machine-deployment",
     kind: kinds.MachineDeployment,
     async reconcile(stored, pass) {
-      const { kube, now } = pass;
+      const { kube } = pass;
       const cluster = clusterOf(kube, stored);
       const paused = pausedVerdict(stored, cluster);
-      if (paused.status === "True") {
-        await kube.setStatus(stored, { ...stored.status, conditions: withConditions(stored, [paused], now) });
-      } else if (isDeleting(stored)) {
+      if (paused.status === "True") return reportPause(pass, stored, paused);
+      if (isDeleting(stored)) {
         const all = setsOf(kube, stored);
         if (all.length === 0) return void (await kube.setFinalizer(stored, finalizers.machineDeployment, false));
         // With --cascade=orphan the garbage collector is about to release them, and they are meant to stay.

@@ -1,4 +1,4 @@
-import { type Hold, heldVerdict, withConditions } from "../../api/conditions.ts";
+import { type Hold, heldVerdict } from "../../api/conditions.ts";
 import { equal } from "../../api/json.ts";
 import { finalizers } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
@@ -12,6 +12,7 @@ import { type ClusterFacts, clusterOf, pausedVerdict } from "../cluster/facts.ts
 import { referenced } from "../contract.ts";
 import { controllerNamed } from "../machine/lineage.ts";
 import { adopt, clusterReference, ownersWith } from "../owners.ts";
+import { reportPause } from "../pause.ts";
 import type { Ports } from "../ports.ts";
 import { advancePool } from "./advance.ts";
 import { templateRefsOf } from "./methods.ts";
@@ -45,10 +46,7 @@ export function setController(ports: Ports): Controller<MachineSet> {
       const { kube, now } = pass;
       const cluster = clusterOf(kube, stored);
       const paused = pausedVerdict(stored, cluster);
-      if (paused.status === "True") {
-        await kube.setStatus(stored, { ...stored.status, conditions: withConditions(stored, [paused], now) });
-        return;
-      }
+      if (paused.status === "True") return reportPause(pass, stored, paused);
       const standsAlone = !controllerNamed(stored, "MachineDeployment");
       let set = stored;
       let hold: Hold | undefined;
