@@ -206,6 +206,7 @@ export interface Workload extends KubeObject {
     /** StatefulSet only. */
     volumeClaimTemplates?: { metadata?: { name?: string } }[];
     ordinals?: { start?: number };
+    podManagementPolicy?: string;
     /** Job only. */
     parallelism?: number;
     completions?: number;

@@ -1,5 +1,5 @@
 import { conditionOf } from "../api/conditions.ts";
-import type { BudgetStatus, Pod, PodDisruptionBudget } from "../api/kubernetes.ts";
+import type { BudgetStatus, CoreCondition, Pod, PodDisruptionBudget } from "../api/kubernetes.ts";
 import { isDeleting } from "../api/object.ts";
 import { type BudgetNumbers, type BudgetSpec, budgetNumbers, needsScale } from "./budget.ts";
 import { type EvictionVerdict, evictionVerdict } from "./eviction.ts";
@@ -23,6 +23,11 @@ export const isLive = (pod: Pod): boolean => !isDeleting(pod) && !isFinished(pod
 
 const cannotScale = ({ scale }: Owner): boolean => scale === "noSubresource" || scale === "noReplicas";
 
+const type = "DisruptionAllowed";
+const sufficient: CoreCondition[] = [{ type, status: "True", reason: "SufficientPods" }];
+const insufficient: CoreCondition[] = [{ type, status: "False", reason: "InsufficientPods" }];
+const syncFailed = (message: string): CoreCondition[] => [{ type, status: "False", reason: "SyncFailed", message }];
+
 /** One budget's pods, counted as they come and go. It plays the disruption controller. */
 export class Ledger {
   matching = 0;
@@ -36,7 +41,7 @@ export class Ledger {
   readonly #unknown = new Set<Owner>();
   #scale = 0;
   #current: PodDisruptionBudget | undefined;
-  #lastNumbers: BudgetStatus | undefined;
+  #lastStatus: BudgetStatus;
   readonly spec: BudgetSpec;
   /** Where the input lacks an owner, the status that Kubernetes wrote still tells what it found. */
   readonly #reportedScale: number | undefined;
@@ -44,9 +49,9 @@ export class Ledger {
 
   constructor(readonly budget: PodDisruptionBudget) {
     const { metadata, spec = {}, status } = budget;
-    const condition = conditionOf(budget, "DisruptionAllowed");
+    const condition = conditionOf(budget, type);
     this.spec = spec;
-    this.#lastNumbers = status;
+    this.#lastStatus = status ?? {};
     if (condition?.reason === "SyncFailed") this.#reportedFailure = condition.message ?? "";
     else if (status?.observedGeneration && status.observedGeneration === metadata.generation)
       this.#reportedScale = status.expectedPods;
@@ -123,19 +128,17 @@ export class Ledger {
   }
 
   #sync(): PodDisruptionBudget {
-    const { failure, budget } = this;
+    const { failure } = this;
+    const { apiVersion, kind, metadata, spec } = this.budget;
     // A failed sync closes the budget and leaves the other numbers as they were.
-    if (!failure) this.#lastNumbers = { ...this.numbers(), observedGeneration: budget.metadata.generation ?? 1 };
-    const { expectedPods = 0, desiredHealthy = 0, currentHealthy = 0, observedGeneration } = this.#lastNumbers ?? {};
-    const disruptionsAllowed = failure ? 0 : (this.#lastNumbers?.disruptionsAllowed ?? 0);
-    const condition = {
-      type: "DisruptionAllowed",
-      status: disruptionsAllowed > 0 ? ("True" as const) : ("False" as const),
-      reason: failure ? "SyncFailed" : disruptionsAllowed > 0 ? "SufficientPods" : "InsufficientPods",
-      message: failure?.message ?? "",
-    };
-    const status = { observedGeneration, expectedPods, desiredHealthy, currentHealthy, disruptionsAllowed };
-    return { ...budget, status: { ...status, conditions: [condition] } };
+    const numbers: BudgetStatus = failure ? this.#lastStatus : this.numbers();
+    const { expectedPods = 0, desiredHealthy = 0, currentHealthy = 0 } = numbers;
+    const disruptionsAllowed = failure ? 0 : (numbers.disruptionsAllowed ?? 0);
+    const observedGeneration = failure ? numbers.observedGeneration : (metadata.generation ?? 1);
+    const conditions = failure ? syncFailed(failure.message) : disruptionsAllowed > 0 ? sufficient : insufficient;
+    const status = { observedGeneration, expectedPods, desiredHealthy, currentHealthy, disruptionsAllowed, conditions };
+    this.#lastStatus = status;
+    return { apiVersion, kind, metadata, spec, status };
   }
 }
 

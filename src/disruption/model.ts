@@ -26,7 +26,7 @@ export class ClusterModel {
   readonly ledgers = new Map<string, Ledger>();
   /** For each DaemonSet, the pod that it puts on a node. */
   readonly daemons: Tenant[] = [];
-  readonly #budgets = new SelectorIndex<Ledger>();
+  readonly budgets = new SelectorIndex<Ledger>();
   readonly #families = new Map<string, Family>();
   #owners = new Owners(new Inventory([]));
   #serial = 0;
@@ -96,12 +96,12 @@ export class ClusterModel {
   /** Adds, replaces or removes a budget. It looks at every pod, which suits a change as rare as this. */
   setBudget(key: string, budget: PodDisruptionBudget | undefined): Ledger | undefined {
     const old = this.ledgers.get(key);
-    if (old) this.#budgets.delete(old);
+    if (old) this.budgets.delete(old);
     this.ledgers.delete(key);
     const ledger = budget && this.#open(budget);
     this.#families.clear();
     for (const tenant of [...this.tenants, ...this.daemons]) {
-      tenant.ledgers = this.#budgets.matching(tenant.pod.metadata.namespace, tenant.pod.metadata.labels);
+      tenant.ledgers = this.budgets.matching(tenant.pod.metadata.namespace, tenant.pod.metadata.labels);
       if (ledger && tenant.ledgers.includes(ledger) && this.tenants.has(tenant)) ledger.count(tenant, 1);
     }
     return ledger;
@@ -149,7 +149,7 @@ export class ClusterModel {
   #open(budget: PodDisruptionBudget): Ledger {
     const ledger = new Ledger(budget);
     this.ledgers.set(keyOf(budget), ledger);
-    this.#budgets.set(ledger, budget.metadata.namespace, budget.spec?.selector);
+    this.budgets.set(ledger, budget.metadata.namespace, budget.spec?.selector);
     return ledger;
   }
 
@@ -161,7 +161,7 @@ export class ClusterModel {
   }
 
   #tenantOf(pod: Pod, owner: Owner | undefined): Tenant {
-    const ledgers = this.#budgets.matching(pod.metadata.namespace, pod.metadata.labels);
+    const ledgers = this.budgets.matching(pod.metadata.namespace, pod.metadata.labels);
     return { pod, owner, demand: this.scheduler.demands.of(pod), ledgers, recovers: true };
   }
 

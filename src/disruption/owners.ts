@@ -118,3 +118,9 @@ export class Owners {
     return object ? (asCount(valueAt(object, ...path.split(".").slice(1))) ?? "noReplicas") : "unknown";
   }
 }
+
+/** Whether it is a StatefulSet that creates a pod only while all those before it are Ready. */
+export const startsInOrder = (owner: Owner | undefined): boolean =>
+  owner?.kind === k8s.StatefulSet && owner.object?.spec?.podManagementPolicy !== "Parallel";
+
+export const ordinalOf = ({ metadata: { name } }: Pod): number => Number(name.slice(name.lastIndexOf("-") + 1));

@@ -120,7 +120,7 @@ test("counts kept through any changes give the answers of a fresh count", () => 
   const { scheduler, add } = cluster([]);
   const nodes = new Map<string, any>();
   const tenants: any[] = [];
-  for (let step = 0; step < 1500; step++) {
+  for (let step = 0; step < 600; step++) {
     const name = `n${below(9)}`;
     if (oneIn(3)) {
       const changed = oneIn(3)

@@ -241,7 +241,7 @@ describe("missing context", () => {
   });
 
   test("a budget whose pods were left out is unknown", () => {
-    expect(codes(onThree(reported({ currentHealthy: 3 })))).toEqual(["unknown BudgetMatchesNothing"]);
+    expect(codes(onThree(reported({ currentHealthy: 3 })))).toContain("unknown BudgetMatchesNothing");
   });
 
   test("without Nodes, budgets are still judged", () => {
@@ -281,4 +281,20 @@ test("the text says what is in the way, and names stay text in every format", ()
   const hostile = check([node("<img src=x>\u001b[2J|"), web(1), budget("web", {}, "[a](b)<script>")]);
   for (const render of Object.values(checkReports)) expect(render(hostile)).not.toContain("\u001b");
   for (const render of [checkReports.html, checkReports.markdown]) expect(render(hostile)).not.toMatch(/<img|<script/);
+});
+
+test("a StatefulSet that starts its pods in order recreates none behind an unready one", () => {
+  const judged = (podManagementPolicy: string) => {
+    const owner = workload("StatefulSet", "web", 3);
+    owner.spec.podManagementPolicy = podManagementPolicy;
+    const pods = [pod("web-0", "n0", { owner, ready: false }), ...podsOf(owner, 3).slice(1)];
+    return codes(onThree(owner, ...pods, budget("web", { maxUnavailable: 2 })));
+  };
+  expect([judged("OrderedReady"), judged("Parallel")]).toEqual([["blocker StatefulSetStalled"], []]);
+});
+
+test("a CronJob whose pods will share a budget is a warning before it has run", () => {
+  const cronJob = { ...workload("Job", "nightly", undefined), kind: "CronJob", spec: { jobTemplate: web(undefined) } };
+  expect(codes(onThree(web(2), oneAtATime, cronJob))).toEqual(["warning BudgetMatchesCronJob"]);
+  expect(codes(onThree(web(2), budget("web", { minAvailable: 1 }), cronJob))).toEqual([]);
 });

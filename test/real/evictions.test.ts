@@ -12,7 +12,7 @@ import { budget, chance, custom, inParallel, node, pod, workload } from "../supp
 const seed = Number(process.env.SEED ?? 1);
 const cases = 500;
 const definitions = [custom("Runner", "", 0, false)[1], custom("Pool", "", 0, true)[1]];
-const dumped = "no,ns,po,pdb,deploy,rs,sts,ds,rc,job,pv,pvc,crd";
+const dumped = "no,ns,po,pdb,deploy,rs,sts,ds,rc,job,cj,pv,pvc,crd";
 
 /** One application's owners, pods and budgets. `create` gives each owner its UID. */
 async function createCase(index: number, create: (object: any) => Promise<any>) {

@@ -240,3 +240,14 @@ test("explain follows drain rules", () => {
     ["unknown PodAwaitsCompletion"],
   ]);
 });
+
+test("a StatefulSet recreates a pod only once those before it are Ready", async () => {
+  const owner = workload("StatefulSet", "db", 3);
+  const given = [0, 1, 2].map((at) => pod(`db-${at}`, `n${at}`, { owner, ready: at > 0 }));
+  const { drain, pods, ready } = start(nodes(4), [owner, ...given]);
+  await drain("n2");
+  await drain("n1");
+  expect(pods()).toHaveLength(1);
+  await drain("n0");
+  expect(ready()).toBe(3);
+});

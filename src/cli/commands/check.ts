@@ -23,7 +23,7 @@ Examples:
   rollwright check
 
   # A dump of it
-  kubectl get -A -o json no,ns,po,pdb,deploy,rs,sts,ds,rc,job,pv,pvc,crd > dump.json
+  kubectl get -A -o json no,ns,po,pdb,deploy,rs,sts,ds,rc,job,cj,pv,pvc,crd > dump.json
   rollwright check --workloads dump.json
 
   # A chart's budgets, before they are installed

@@ -106,6 +106,17 @@ export function notReplaced(pods: Pods): Obstacle {
   return { ...finding, objects: [...budgets.map(idOf), ...finding.objects] };
 }
 
+/** A StatefulSet will not recreate these while `first` is not Ready, and their budget runs out. */
+export const behindUnreadyPod = (pods: Pods, first: Tenant): Obstacle =>
+  about(
+    [first, ...pods],
+    "blocker",
+    "StatefulSetStalled",
+    false,
+    `While ${keyOf(first.pod)} is not Ready, nothing recreates ${podsText(pods)} after an eviction, so the budget runs out.`,
+    `Get ${keyOf(first.pod)} Ready first.`,
+  );
+
 export function emptyDirData(pods: Pods): Obstacle {
   const volumes = pods[0].pod.spec?.volumes?.flatMap(({ name, emptyDir }) => (emptyDir ? name : [])) ?? [];
   return about(

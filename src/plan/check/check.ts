@@ -2,7 +2,7 @@ import { conditionOf } from "../../api/conditions.ts";
 import { InputError } from "../../api/errors.ts";
 import type { Finding } from "../../api/finding.ts";
 import { k8s } from "../../api/kubernetes.ts";
-import { compareText, idOf, type KubeObject, keyOf } from "../../api/object.ts";
+import { compareText, type KubeObject } from "../../api/object.ts";
 import { ignoresBudgets } from "../../disruption/eviction.ts";
 import { allowsNone } from "../../disruption/findings/budgets.ts";
 import { byKin, type Obstacle } from "../../disruption/findings/obstacle.ts";
@@ -11,6 +11,7 @@ import { Inventory } from "../../disruption/inventory.ts";
 import { type Ledger, type Tenant, verdictFor } from "../../disruption/ledger.ts";
 import { ClusterModel } from "../../disruption/model.ts";
 import { isPodReady } from "../../disruption/pod.ts";
+import { cronJobClashes, cronJobKind, idleBudget, inputGaps } from "./gaps.ts";
 import type { BudgetCheck, Check, PodCheck } from "./result.ts";
 import { Survey } from "./survey.ts";
 
@@ -52,7 +53,11 @@ export function check(objects: readonly KubeObject[], { namespace, findings: ear
       neverPlaced(pods, model.scheduler.misfit(pods[0].demand)),
     ),
     ...ledgers.filter(({ matching }) => matching === 0).map(idleBudget),
-    ...(nodes.length === 0 ? [nodesUnknown] : []),
+    ...inventory
+      .all(cronJobKind)
+      .filter(inScope)
+      .flatMap((cronJob) => cronJobClashes(model, cronJob)),
+    ...inputGaps(model),
   ].sort(worstFirst);
   const worst = findings[0]?.severity;
   return {
@@ -83,26 +88,3 @@ function podCheck(tenant: Tenant): PodCheck {
       : ledger.spec.unhealthyPodEvictionPolicy === "AlwaysAllow");
   return { namespace: pod.metadata.namespace ?? "", name: pod.metadata.name, eviction: isCertain ? code : null };
 }
-
-/** Harmless, unless its pods exist and the input lacks them. */
-function idleBudget({ budget }: Ledger): Obstacle {
-  const reported = budget.status?.currentHealthy ?? 0;
-  const subject = `PodDisruptionBudget ${keyOf(budget)} matches no pod in the input`;
-  return {
-    severity: reported > 0 ? "unknown" : "warning",
-    code: "BudgetMatchesNothing",
-    permanent: false,
-    message: reported > 0 ? `${subject}, though its status counts ${reported}.` : `${subject}, so it was not judged.`,
-    fix: "If it guards pods that the input lacks, such as an operator's, check a full dump. Otherwise correct its selector.",
-    objects: [idOf(budget)],
-  };
-}
-
-const nodesUnknown: Obstacle = {
-  severity: "warning",
-  code: "NodesUnknown",
-  permanent: false,
-  message: "The input has no Nodes, so budgets were judged, but not whether evicted pods fit elsewhere.",
-  fix: "Add the output of `kubectl get nodes -o json` to the input.",
-  objects: [],
-};

@@ -9,6 +9,7 @@ import { isNodeReady } from "../../disruption/fit/node-filter.ts";
 import type { Misfit, Scheduler } from "../../disruption/fit/scheduler.ts";
 import type { Site } from "../../disruption/fit/site.ts";
 import { isLive, type Ledger, type Tenant, verdictFor } from "../../disruption/ledger.ts";
+import { ordinalOf, startsInOrder } from "../../disruption/owners.ts";
 import { isHealthy } from "../../disruption/pod.ts";
 import { rehearseDrain } from "./rehearsal.ts";
 import { type NodeCheck, nodeVerdicts } from "./result.ts";
@@ -102,6 +103,14 @@ export class Survey {
     const doubtful = healthy.filter(({ demand, pod }) => demand.unknownClaims.length > 0 && pod.metadata.uid);
     if (runsOut(ledger, healthy.length, doubtful.length)) {
       for (const pods of byKin(doubtful)) this.#report(about.volumeUnknown(pods, "unknown"), pods, "unknown");
+    }
+    for (const unready of byKin([...ledger.unready].filter(({ owner }) => startsInOrder(owner)))) {
+      const first = unready.reduce((a, b) => (ordinalOf(b.pod) < ordinalOf(a.pod) ? b : a));
+      const behind = some(
+        healthy.filter(({ owner, pod }) => owner === first.owner && ordinalOf(pod) > ordinalOf(first.pod)),
+      );
+      if (behind && runsOut(ledger, healthy.length, behind.length))
+        this.#report(about.behindUnreadyPod(behind, first), behind, "waits");
     }
     if (ledger.ownerless === 0) return;
     for (const [node, together] of groupBy(healthy, nodeOf)) {

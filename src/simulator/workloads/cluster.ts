@@ -11,7 +11,7 @@ import type { Site } from "../../disruption/fit/site.ts";
 import { Inventory } from "../../disruption/inventory.ts";
 import { isLive, type Tenant, verdictFor } from "../../disruption/ledger.ts";
 import { ClusterModel } from "../../disruption/model.ts";
-import { replicasOf } from "../../disruption/owners.ts";
+import { replicasOf, startsInOrder } from "../../disruption/owners.ts";
 import { isFinished, isMirror, isPodReady } from "../../disruption/pod.ts";
 import type { Clock, Timer } from "../../kube/clock.ts";
 import type { MemoryApi } from "../../kube/memory.ts";
@@ -20,6 +20,7 @@ import { BudgetKeeper } from "./budget-keeper.ts";
 import { asFinding, explainDrain } from "./explain.ts";
 import { type PodTimes, runningStatus, secondsTolerated, secondsToStop } from "./lifecycle.ts";
 import { Moves } from "./moves.ts";
+import { OrderedStarts } from "./ordered-starts.ts";
 import { Queue } from "./queue.ts";
 
 /**
@@ -35,9 +36,8 @@ export class WorkloadCluster {
   readonly #moves = new Moves();
   readonly #budgets: BudgetKeeper;
   readonly #queue: Queue;
+  readonly #ordered: OrderedStarts;
   readonly #tenants = new Map<string, Tenant>();
-  /** Pods that have been put in the API, whose news has yet to come back. */
-  readonly #expected = new Map<string, Tenant>();
   /** What will next happen to each pod. */
   readonly #timers = new Map<Tenant, Timer>();
   /** Pods that stay as the input has them: unready, or terminating behind a finalizer. */
@@ -48,6 +48,7 @@ export class WorkloadCluster {
     this.#clock = clock;
     this.#times = times;
     this.#budgets = new BudgetKeeper(api, this.#model);
+    this.#ordered = new OrderedStarts(api);
     this.#queue = new Queue(clock, this.#model.scheduler, ({ pod }, nodeName) => {
       api.put({ ...pod, spec: { ...pod.spec, nodeName } });
     });
@@ -126,7 +127,7 @@ export class WorkloadCluster {
     if (tenant) {
       this.#model.update(tenant, after);
     } else {
-      tenant = { ...(this.#expected.get(key) ?? this.#model.describe(after)), pod: after };
+      tenant = this.#model.describe(after);
       this.#track(key, tenant);
     }
     if (wasLive && isDeleting(after)) {
@@ -140,11 +141,11 @@ export class WorkloadCluster {
     }
     this.#budgets.publish(tenant.ledgers);
     this.#advance(tenant);
+    this.#resume(tenant);
     if (!isLive(after)) this.#queue.retry();
   }
 
   #track(key: string, tenant: Tenant): void {
-    if (this.#expected.delete(key)) this.#moves.arrived(tenant);
     this.#tenants.set(key, tenant);
     this.#model.add(tenant);
   }
@@ -156,6 +157,7 @@ export class WorkloadCluster {
     this.#queue.delete(tenant);
     this.#model.remove(tenant);
     if (isGone && (keepsItsName(tenant) || isLive(tenant.pod))) this.#replace(tenant);
+    this.#resume(tenant);
     this.#budgets.publish(tenant.ledgers);
     this.#queue.retry();
   }
@@ -166,13 +168,25 @@ export class WorkloadCluster {
     if (!owner || owner.kind === k8s.DaemonSet || isMirror(pod) || owner.kind === k8s.Node) return;
     if (owner.healthy >= Math.max(replicasOf(owner), 1)) return;
     this.#moves.left(old);
-    this.#create(this.#model.copyOf(old, undefined));
+    if (startsInOrder(owner)) this.#ordered.add(owner, old);
+    else this.#recreate(old);
+  }
+
+  #resume({ owner }: Tenant): void {
+    const due = owner && this.#ordered.next(owner);
+    if (due) this.#recreate(due);
+  }
+
+  #recreate(old: Tenant): void {
+    this.#create(this.#model.copyOf(old, this.#model.scheduler.find(old.demand)?.name));
   }
 
   #create(tenant: Tenant): void {
     const { namespace, name } = tenant.pod.metadata;
     if (this.#api.peek(k8s.Pod, namespace, name)) return;
-    this.#expected.set(keyOf(tenant.pod), tenant);
+    // Counted at once: the news of this write may come only after the next pod has been placed.
+    this.#track(keyOf(tenant.pod), tenant);
+    this.#moves.arrived(tenant);
     this.#api.put(tenant.pod);
   }
 

@@ -2,7 +2,7 @@ import { conditionOf } from "../../api/conditions.ts";
 import { k8s, type Node, type Pod } from "../../api/kubernetes.ts";
 import { timestamp } from "../../api/object.ts";
 import { isNodeReady } from "../../disruption/fit/node-filter.ts";
-import { isFinished, isPodReady } from "../../disruption/pod.ts";
+import { isFinished, isMirror, isPodReady } from "../../disruption/pod.ts";
 import type { Controller } from "../../kube/manager.ts";
 import { type PodTimes, runningStatus, secondsToStop } from "./lifecycle.ts";
 
@@ -35,7 +35,7 @@ export function kubeletController(options: KubeletOptions): Controller<Pod> {
           Date.parse(deletionTimestamp) + (secondsToStop(pod, options) - deletionGracePeriodSeconds) * 1000;
         if (now < stopsAt) pass.wakeAt(stopsAt);
         else await kube.delete(pod, { gracePeriodSeconds: 0 });
-      } else if (!isFinished(pod) && !isPodReady(pod)) {
+      } else if (!isFinished(pod) && !isMirror(pod) && !isPodReady(pod)) {
         const since = conditionOf(pod, "PodScheduled")?.lastTransitionTime ?? creationTimestamp;
         const startsAt = Date.parse(since) + options.podStart * 1000;
         if (now < startsAt) pass.wakeAt(startsAt);
