@@ -2,7 +2,7 @@ import { InputError } from "../api/errors.ts";
 import { differences, equal, isObject, valueAt } from "../api/json.ts";
 import { groupOf, idOf, type KubeObject } from "../api/object.ts";
 import { type Document, documentsOf, placeOf } from "./documents.ts";
-import { checkKustomization, isKustomization } from "./kustomize.ts";
+import { checkKustomizations } from "./kustomize.ts";
 import { LimitError } from "./limits.ts";
 import type { Source } from "./sources.ts";
 
@@ -97,7 +97,7 @@ export function objectsIn(sources: Source[], namespace: string, parse: (object: 
     }
   }
   // A kustomization's patches look like duplicates, and its message is the more useful one.
-  for (const other of input.others) if (isKustomization(other.source.path)) checkKustomization(other, byFile);
+  checkKustomizations(input.others, byFile);
   if (conflict) throw new InputError(conflict);
   return input;
 }
