@@ -7,6 +7,7 @@ import { idOf, type KubeObject, keyFor, keyOf } from "../api/object.ts";
 import { entryOf } from "../disruption/selector-index.ts";
 import { ownedBy } from "../kube/fields.ts";
 import { withPrefix } from "../rollout/change.ts";
+import { topologyRefusal } from "../topology/admission.ts";
 import { Fault, type FaultCode } from "../topology/fault.ts";
 import { topologyAnnotations, topologyLabels, topologyManager } from "../topology/keys.ts";
 import { isManaged, isTopologyOwned, type ManagedCluster } from "../topology/members.ts";
@@ -82,7 +83,7 @@ const advice: Record<FaultCode, [Finding["severity"], string]> = {
   ],
   InvalidUpgrade: [
     "blocker",
-    "Go up one minor version at a time, or list each on the way in the class's `kubernetesVersions`.",
+    "Let each upgrade finish, and go up one minor version at a time or list each in the class's `kubernetesVersions`.",
   ],
   ObjectRefused: ["blocker", "Correct the template or the patch that sets this field."],
   ObjectNotFound: ["unknown", exportAll],
@@ -149,9 +150,11 @@ function explainCluster(
   pools: PoolPlan[],
   findings: Finding[],
 ): PoolPlan[] {
-  const stopped = whyStopped(cluster, pools);
-  if (stopped) findings.push(stopped);
   const earlier = before.twinOf(cluster);
+  const clusterClass = classIn(after, cluster);
+  const refusal = clusterClass && topologyRefusal(earlier, cluster, clusterClass);
+  const stopped = refusal ? faultFinding(refusal, cluster) : whyStopped(cluster, pools);
+  if (stopped) findings.push(stopped);
   const plane = before.referenced(cluster, earlier?.spec.controlPlaneRef);
   const unowned = plane && !ownedBy(plane, topologyManager) && conditionOf(cluster, reconciled)?.status === "True";
   const wasSeen = conditionOf(earlier, reconciled)?.reason !== "ReconcileFailed" && !earlier?.spec.paused;

@@ -204,3 +204,54 @@ describe("an export without managedFields", () => {
     expect(result.pools.map(({ created }) => created)).toEqual([1, 1, 1]);
   });
 });
+
+test("a variable that a rule fixes cannot be changed", async () => {
+  const from = edited(({ ClusterClass }) => {
+    ClusterClass.spec.variables[0].schema.openAPIV3Schema["x-kubernetes-validations"] = [
+      { rule: "self == oldSelf", message: "is fixed" },
+    ];
+  }, small);
+  const result = await plan(from, withTopology({ variables: [{ name: "workerSize", value: "large" }] }, from));
+  expect(problems(result)).toMatchObject([
+    { code: "InvalidVariables", message: "spec.topology.variables: workerSize: is fixed" },
+  ]);
+});
+
+test("a new default reaches a Cluster only if an apply would reset its variables", async () => {
+  const fleet = (size, variables) =>
+    edited(({ ClusterClass: { spec }, Cluster }) => {
+      spec.variables[0].schema.openAPIV3Schema.default = size;
+      spec.variables.push({ name: "note", required: false, schema: { openAPIV3Schema: { type: "string" } } });
+      Cluster.spec.topology.variables = variables;
+    }, small);
+  for (const [variables, outcome] of [
+    [undefined, "unchanged"],
+    [[{ name: "note", value: "" }], "completes"],
+  ]) {
+    const result = await plan(fleet("small", variables), fleet("large", variables));
+    expect(result.outcome).toBe(outcome);
+    expect(result.findings).toContainEqual(expect.objectContaining({ code: "DefaultChanged" }));
+  }
+});
+
+test("a machine pool's objects are edited in place, after the control plane", async () => {
+  const from = edited(({ ClusterClass: { spec }, Cluster }) => {
+    const { bootstrap, infrastructure } = spec.workers.machineDeployments[0];
+    const templateRef = { ...infrastructure.templateRef, kind: "SandboxMachinePoolTemplate" };
+    spec.workers.machinePools = [{ class: "worker", bootstrap, infrastructure: { templateRef } }];
+    const selector = { ...templateRef, name: undefined, matchResources: { machinePoolClass: { names: ["work*"] } } };
+    spec.patches[0].definitions.push({ selector, jsonPatches: [spec.patches[0].definitions[0].jsonPatches[0]] });
+    Cluster.spec.topology.workers = { machinePools: [worker("spot", { replicas: 2 }), worker("gpu")] };
+  }, small);
+  from.push({ ...from.find(({ kind }) => kind === "SandboxMachineTemplate"), kind: "SandboxMachinePoolTemplate" });
+  expect((await plan(from, from)).outcome).toBe("unchanged");
+  const result = await plan(
+    from,
+    withTopology({ version: "v1.33.4", variables: [{ name: "workerSize", value: "large" }] }, from),
+  );
+  expect(problems(result).map(({ code }) => code)).not.toContain("TopologyUnsettled");
+  const pools = result.pools.filter(({ kind }) => kind === "MachinePool");
+  expect(pools).toHaveLength(2);
+  for (const pool of pools)
+    expect(sources({ pools: [pool] })).toEqual(["spec.topology.version", "variable workerSize, through patch size"]);
+});

@@ -1,5 +1,8 @@
 import { expect, test } from "vitest";
+import { mergePatch } from "../../src/api/json.ts";
+import { topologyRefusal } from "../../src/topology/admission.ts";
 import { checkDefinitions, checkedValues, clusterValues, defineVariables } from "../../src/topology/variables.ts";
+import { small } from "./fleet.ts";
 
 const define = (openAPIV3Schema, discovered = []) =>
   defineVariables(
@@ -89,4 +92,16 @@ test("definitions must agree and be well formed", () => {
   expect(() => checkDefinitions(define(object({ a: { enum: "x" } })))).toThrow(
     "malformed schema.openAPIV3Schema.properties.a.enum",
   );
+});
+
+test("the API refuses a version that could never be reached, or that comes in the middle of an upgrade", () => {
+  const clusterClass = small.find(({ kind }) => kind === "ClusterClass");
+  const at = (version, annotations = {}) =>
+    mergePatch(small.at(-1), { metadata: { annotations }, spec: { controlPlaneRef: {}, topology: { version } } });
+  const refusal = (before, after) => topologyRefusal(before, after, clusterClass)?.message;
+  expect(refusal(at("v1.32.8"), at("v1.34.1"))).toBeUndefined();
+  expect(refusal(at("v1.32.8"), at("v1.43.1"))).toContain("not among the class's kubernetesVersions");
+  expect(refusal(at("v1.30.0"), at("v1.32.8"))).toContain("cannot skip minor versions");
+  const step = { "topology.internal.cluster.x-k8s.io/upgrade-step": "v1.33.4" };
+  expect(refusal(at("v1.33.4", step), at("v1.34.1"))).toContain("until the upgrade to v1.33.4 has finished");
 });
