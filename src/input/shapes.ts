@@ -87,13 +87,21 @@ const ruled =
   (value) =>
     shape(value) ?? rule(value as JsonObject);
 
+const needing = (required: string[], known: Record<string, Shape>): Shape =>
+  ruled(fields(known), (value) => {
+    for (const name of required) if (value[name] === undefined) return `.${name} is missing`;
+    return undefined;
+  });
+
+const wholeNumber = must("a whole number", Number.isInteger);
+const texts = listOf(text);
 const anyFields = fields({});
 const labels = mapOf(text);
 const quantities = mapOf(quantity);
 const requirements = (...more: string[]): Shape =>
   listOf(
     ruled(
-      only({ key: text, operator: oneOf("In", "NotIn", "Exists", "DoesNotExist", ...more), values: listOf(text) }),
+      only({ key: text, operator: oneOf("In", "NotIn", "Exists", "DoesNotExist", ...more), values: texts }),
       ({ key, operator, values = [] }) => {
         if (!key || !operator) return " needs a key and an operator";
         const takesValues = !String(operator).includes("Exist");
@@ -106,9 +114,10 @@ const selector = only({ matchLabels: labels, matchExpressions: requirements() })
 const nodeSelector = fields({
   nodeSelectorTerms: listOf(fields({ matchExpressions: requirements("Gt", "Lt"), matchFields: requirements() })),
 });
+const podSelection = { labelSelector: selector, topologyKey: text, matchLabelKeys: texts, mismatchLabelKeys: texts };
 const podAffinity = fields({
   requiredDuringSchedulingIgnoredDuringExecution: listOf(
-    fields({ labelSelector: selector, namespaceSelector: selector, namespaces: listOf(text), topologyKey: text }),
+    needing(["topologyKey"], { ...podSelection, namespaceSelector: selector, namespaces: texts }),
   ),
 });
 const resources = fields({ requests: quantities, limits: quantities });
@@ -135,9 +144,12 @@ const podSpec = spelt({
     podAffinity,
     podAntiAffinity: podAffinity,
   }),
-  tolerations: listOf(fields({ key: text, value: text })),
-  topologySpreadConstraints: listOf(fields({ maxSkew: count, topologyKey: text, labelSelector: selector })),
-  volumes: listOf(fields({ projected: unread, persistentVolumeClaim: fields({ claimName: text }) })),
+  tolerations: listOf(fields({ key: text, value: text, tolerationSeconds: wholeNumber })),
+  priority: wholeNumber,
+  topologySpreadConstraints: listOf(
+    needing(["topologyKey", "maxSkew"], { ...podSelection, maxSkew: count, minDomains: count }),
+  ),
+  volumes: listOf(fields({ name: text, projected: unread, persistentVolumeClaim: fields({ claimName: text }) })),
   terminationGracePeriodSeconds: count,
 });
 const conditions = listOf(anyFields);
@@ -148,8 +160,10 @@ const metadataFields = {
   uid: text,
   labels,
   annotations: labels,
-  finalizers: listOf(text),
-  ownerReferences: listOf(fields({ apiVersion: text, kind: text, name: text, uid: text })),
+  finalizers: texts,
+  ownerReferences: listOf(
+    needing(["apiVersion", "kind", "name"], { apiVersion: text, kind: text, name: text, uid: text }),
+  ),
 };
 const anyObject = fields({ metadata: fields({ ...metadataFields, managedFields: listOf(anyFields) }) });
 
@@ -161,6 +175,8 @@ const workload = (selects: Shape): Shape =>
     spelt({
       replicas: count,
       parallelism: count,
+      completions: count,
+      ordinals: fields({ start: count }),
       selector: selects,
       template: fields({ metadata, spec: podSpec }),
       volumeClaimTemplates: listOf(anyFields),
@@ -173,7 +189,7 @@ const workloadShapes = new Map<Kind, Shape>([
   [
     k8s.Node,
     object(
-      fields({ taints: listOf(fields({ key: text, value: text })) }),
+      fields({ taints: listOf(needing(["key", "effect"], { key: text, effect: text, value: text })) }),
       fields({ conditions, allocatable: quantities, capacity: quantities, images: unread }),
     ),
   ],

@@ -1,3 +1,4 @@
+import { validateChange } from "../api/admission.ts";
 import type { Finding } from "../api/finding.ts";
 import { differences, equal, isObject, type JsonObject, valueAt } from "../api/json.ts";
 import { annotations } from "../api/keys.ts";
@@ -99,11 +100,24 @@ export function overlay(from: KubeObject[], to: KubeObject[]): { objects: KubeOb
     } else {
       const next = withAutoscaledSize(current, applied(current, wanted));
       if (!equal(next, current)) objects.set(identityOf(wanted), next);
+      findings.push(...refusals(current, next));
       if (isExported(wanted)) findings.push(...fieldsKept(next, wanted));
     }
   }
   return { objects: [...objects.values()], findings };
 }
+
+const refusals = (current: KubeObject, next: KubeObject): Finding[] =>
+  (equal(current.spec, next.spec) ? [] : validateChange(current, next))
+    // A control plane's versions are judged with its rollout, where the advice is better.
+    .filter((problem) => !(kindOf(next) === kinds.KubeadmControlPlane && problem.startsWith("spec.version: cannot")))
+    .map((problem) => ({
+      severity: "blocker",
+      code: "ApplyRefused",
+      message: `The API server will refuse ${idOf(next)}: ${problem}. Any figures for it are as if it did not.`,
+      fix: "Undo that edit, or make it on a new object.",
+      objects: [idOf(next)],
+    }));
 
 const versionsDiffer = (current: KubeObject, wanted: KubeObject): Finding => ({
   severity: "unknown",

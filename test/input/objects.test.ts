@@ -65,6 +65,7 @@ test.each([
   [budget("{}").replace("policy/", ""), "did you mean PodDisruptionBudget in policy/v1?"],
   [budget("{}").replace("spec", "specs"), "specs is not a known field"],
   [pod("a", "{nodeSelecter: {a: b}}"), "did you mean nodeSelector?"],
+  [pod("a, ownerReferences: [{kind: Job, name: j}]"), "metadata.ownerReferences[0].apiVersion is missing"],
   [budget("{selector: {app: web}}"), "spec.selector.app is not a known field"],
   [budget(`\n  minAvailable: \${LEAST}`), `\${LEAST} has not been substituted`],
   [`${pod("a")}  broken: [`, "a.yaml:5: not valid YAML"],

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { annotations } from "../../src/api/keys.ts";
 import { overlay } from "../../src/plan/overlay.ts";
+import { fleetObjects } from "./sample-fleet.ts";
 
 const pool = (spec, metadata = {}, version = "v1beta2") => ({
   apiVersion: `cluster.x-k8s.io/${version}`,
@@ -116,4 +117,21 @@ test("warns where an apply does less than the edit suggests", () => {
   expect(codes([cluster, pool({})], [cluster])).toEqual(["PoolLeftOut"]);
   expect(codes([pool({}, { namespace: "fleet" })], [pool({})])).toEqual(["OtherNamespace"]);
   expect(codes([pool({ paused: true }, { uid: "1" })], [pool({}, { uid: "1" })])).toEqual(["FieldKept"]);
+});
+
+test("an edit that the API server will refuse is a blocker", () => {
+  const { spec } = fleetObjects().at(-1);
+  const { findings } = overlay(
+    [pool(spec)],
+    [
+      pool({
+        ...spec,
+        clusterName: "other",
+        template: { ...spec.template, spec: { ...spec.template.spec, clusterName: "other" } },
+      }),
+    ],
+  );
+  expect(findings).toMatchObject([
+    { severity: "blocker", message: expect.stringContaining("clusterName: cannot be changed") },
+  ]);
 });

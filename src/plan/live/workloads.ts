@@ -8,6 +8,7 @@ import type { CachePolicy } from "../../kube/cache.ts";
 import { LiveApi } from "../../kube/live/api.ts";
 import { untrustedEndpoint } from "../../kube/live/kubeconfig.ts";
 import { failedWith } from "../../kube/port.ts";
+import { cronJobKind } from "../check/gaps.ts";
 
 export interface LiveWorkloads {
   objects: KubeObject[];
@@ -23,6 +24,7 @@ const supporting: Kind[] = [
   k8s.DaemonSet,
   k8s.ReplicationController,
   k8s.Job,
+  cronJobKind,
   k8s.PersistentVolume,
   k8s.PersistentVolumeClaim,
 ];
