@@ -298,3 +298,8 @@ test("a CronJob whose pods will share a budget is a warning before it has run", 
   expect(codes(onThree(web(2), oneAtATime, cronJob))).toEqual(["warning BudgetMatchesCronJob"]);
   expect(codes(onThree(web(2), budget("web", { minAvailable: 1 }), cronJob))).toEqual([]);
 });
+
+test("a budget that a chart left without a namespace does not pass for one that guards nothing", () => {
+  const stray = { ...budget("web", { maxUnavailable: 0 }), metadata: { name: "web", namespace: "default" } };
+  expect(onThree(web(2), stray).findings).toMatchObject([{ severity: "unknown", fix: "Pass `-n shop`." }]);
+});

@@ -11,7 +11,7 @@ import { Inventory } from "../../disruption/inventory.ts";
 import { type Ledger, type Tenant, verdictFor } from "../../disruption/ledger.ts";
 import { ClusterModel } from "../../disruption/model.ts";
 import { isPodReady } from "../../disruption/pod.ts";
-import { cronJobClashes, cronJobKind, idleBudget, inputGaps } from "./gaps.ts";
+import { cronJobClashes, cronJobKind, idleBudgets, inputGaps } from "./gaps.ts";
 import type { BudgetCheck, Check, PodCheck } from "./result.ts";
 import { Survey } from "./survey.ts";
 
@@ -52,7 +52,7 @@ export function check(objects: readonly KubeObject[], { namespace, findings: ear
     ...byKin(unplaced.filter(({ pod }) => inScope(pod))).map((pods) =>
       neverPlaced(pods, model.scheduler.misfit(pods[0].demand)),
     ),
-    ...ledgers.filter(({ matching }) => matching === 0).map(idleBudget),
+    ...idleBudgets(ledgers, tenants),
     ...inventory
       .all(cronJobKind)
       .filter(inScope)

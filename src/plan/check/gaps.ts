@@ -6,8 +6,9 @@ import { idOf, type KubeObject, keyOf, kindNamed } from "../../api/object.ts";
 import { listed } from "../../api/words.ts";
 import { needsScale } from "../../disruption/budget.ts";
 import type { Obstacle } from "../../disruption/findings/obstacle.ts";
-import type { Ledger } from "../../disruption/ledger.ts";
+import type { Ledger, Tenant } from "../../disruption/ledger.ts";
 import type { ClusterModel } from "../../disruption/model.ts";
+import { SelectorIndex } from "../../disruption/selector-index.ts";
 
 export const cronJobKind = kindNamed("batch", "CronJob");
 
@@ -21,7 +22,7 @@ const warning = (code: string, message: string, fix: string, objects: string[] =
 });
 
 /** Harmless, unless its pods exist and the input lacks them. */
-export function idleBudget({ budget }: Ledger): Obstacle {
+function idleBudget({ budget }: Ledger): Obstacle {
   const reported = budget.status?.currentHealthy ?? 0;
   const finding = warning(
     "BudgetMatchesNothing",
@@ -30,6 +31,27 @@ export function idleBudget({ budget }: Ledger): Obstacle {
     [idOf(budget)],
   );
   return reported > 0 ? { ...finding, severity: "unknown" } : finding;
+}
+
+/** Budgets that match no pod. A chart that names its namespace in only some manifests makes that seem so. */
+export function idleBudgets(ledgers: readonly Ledger[], tenants: Iterable<Tenant>): Obstacle[] {
+  const idle = ledgers.filter(({ matching }) => matching === 0);
+  const manifests = idle.filter(({ budget }) => !budget.metadata.uid);
+  const anywhere = new SelectorIndex<Ledger>();
+  for (const ledger of manifests) anywhere.set(ledger, "", ledger.spec.selector);
+  const strays = new Map<Ledger, string>();
+  for (const { pod } of manifests.length > 0 ? tenants : []) {
+    for (const ledger of anywhere.matching("", pod.metadata.labels)) {
+      const namespaces = [pod, ledger.budget].map(({ metadata }) => metadata.namespace ?? "");
+      if (namespaces.includes("default")) strays.set(ledger, namespaces.find((name) => name !== "default") ?? "");
+    }
+  }
+  return idle.map((ledger) => {
+    const namespace = strays.get(ledger);
+    if (!namespace) return idleBudget(ledger);
+    const message = `PodDisruptionBudget ${keyOf(ledger.budget)} matches pods only in another namespace. A manifest that names none was read as being in default.`;
+    return { ...idleBudget(ledger), severity: "unknown", message, fix: `Pass \`-n ${namespace}\`.` };
+  });
 }
 
 /** Budgets that work now, and will fail to sync as soon as this CronJob has run. */
