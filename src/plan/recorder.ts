@@ -109,7 +109,8 @@ export class Recorder {
     if (after && !before?.status?.nodeRef) this.#noteNode(pool, after);
     const events = eventsOf(before, after);
     if (events.length === 0) return;
-    const { metadata } = (after ?? before) as Machine;
+    const { metadata, status } = (after ?? before) as Machine;
+    const node = status?.nodeRef?.name === metadata.name ? undefined : status?.nodeRef?.name;
     const standing = this.#standingOf(pool);
     const { record } = standing;
     const atSeconds = Math.round(this.#world.clock.now() - this.#start) / 1000;
@@ -118,6 +119,7 @@ export class Recorder {
         atSeconds,
         pool: pool.id,
         machine: metadata.name,
+        node,
         event,
         machines: pool.machines,
         available: pool.available,

@@ -8,6 +8,8 @@ export interface Plan {
   durationSeconds: number;
   /** When the change is taken to be applied. Present only where that matters, as with windows. */
   startsAt?: string;
+  /** Lines that every report shows under its verdict. */
+  notes?: string[];
   assumptions: Assumptions;
   /** The most machines at one moment, over all pools, beyond their replicas and missing from them. */
   fleet: { peakExtraMachines: number; peakUnavailableMachines: number };
@@ -67,6 +69,8 @@ export interface TimelineEntry {
   /** `Kind/namespace/name` of the pool. */
   pool: string;
   machine: string;
+  /** Its Node, where that has another name. */
+  node?: string;
   event:
     | "creating"
     | "available"
