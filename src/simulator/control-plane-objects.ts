@@ -1,8 +1,11 @@
+import { kinds } from "../api/kinds.ts";
 import { type ConfigMap, k8s, type Node, type Pod, type Workload } from "../api/kubernetes.ts";
 import { type KnownKind, type KubeObject, kindOf, ownerReferenceTo, timestamp } from "../api/object.ts";
+import { idOfToken } from "../controllers/bootstrap/tokens.ts";
 import { type Component, systemNamespace } from "../controllers/control-plane/keys.ts";
 import { kubeadmConfigName } from "../controllers/control-plane/workload.ts";
 import type { Kube } from "../kube/client.ts";
+import { clusterKeyOf } from "../kube/indexes.ts";
 import { updateClusterConfiguration } from "../kubeadm/config.ts";
 
 /** What kubeadm and the kubelet put in a workload cluster's kube-system. */
@@ -92,5 +95,15 @@ export async function install(workload: Kube, cluster: string, version: string, 
     await workload.patch(map, { metadata: { annotations } });
   } else {
     await workload.delete(map, { ifUnchanged: true });
+  }
+}
+
+/** Join tokens would go with their cluster's API server. On a shared one, those that other clusters use stay. */
+export async function dropTokens(kube: Kube, workload: Kube, cluster: string): Promise<void> {
+  const others = (await kube.api.list(kinds.KubeadmConfig)).filter((config) => clusterKeyOf(config) !== cluster);
+  const inUse = new Set(others.map(({ spec }) => idOfToken(spec?.joinConfiguration?.discovery?.bootstrapToken?.token)));
+  for (const secret of await workload.api.list(k8s.Secret, { namespace: systemNamespace })) {
+    const id = /^bootstrap-token-(.*)/.exec(secret.metadata.name)?.[1];
+    if (id && !inUse.has(id)) await workload.delete(secret);
   }
 }

@@ -14,7 +14,7 @@ import { day } from "../kubeadm/pki.ts";
 import type { MachineParts } from "../rollout/control-plane/change.ts";
 import { hasExternalEtcd } from "../rollout/control-plane/policy.ts";
 import { SimulatedEtcd } from "./control-plane-etcd.ts";
-import { install, runStaticPod } from "./control-plane-objects.ts";
+import { dropTokens, install, runStaticPod } from "./control-plane-objects.ts";
 
 interface Running extends MachineParts {
   node: Node;
@@ -83,7 +83,7 @@ export class SimulatedControlPlanes implements ControlPlaneAccess {
     const key = keyFor(namespace, cluster);
     const machines = machinesIn(pass.kube, key);
     if (isDeleting(controlPlane) && machines.every(isDeleting)) {
-      this.#etcds.delete(key);
+      if (this.#etcds.delete(key)) await dropTokens(pass.kube, workload, key);
       return install(workload, key, controlPlane.spec.version, false);
     }
 

@@ -82,11 +82,15 @@ describe("a control plane's repair", () => {
     expect(conditionOf(s.machine(b!.metadata.name), "OwnerRemediated")?.reason).toBe("CannotBeRemediated");
   });
 
-  test("never deletes its only machine", async () => {
+  test("does not delete its only machine until there are others", async () => {
     const s = await PlaneScenario.of([...kubeadmCluster({ replicas: 1 }), healthCheck()]);
     await annotate(s, s.machines()[0], "remediate-machine");
     await s.settle();
     expect([deleting(s), s.waitsFor?.reason]).toEqual([[], "CannotBeRemediated"]);
+    await s.editPlane({ replicas: 3 });
+    await s.settle();
+    expect(s.seen.deleted).toBe(1);
+    s.expectHealthy(3);
   });
 
   test("replaces a first machine that never boots", async () => {
@@ -98,16 +102,23 @@ describe("a control plane's repair", () => {
   });
 
   test("retries after its period, and maxRetry 2 allows three replacements", async () => {
-    let boots = true;
+    let boots = (_machine) => true;
     const remediation = { maxRetry: 2, retryPeriodSeconds: 1800 };
-    const s = await PlaneScenario.of([...kubeadmCluster({ remediation }), healthCheck()], { boots: () => boots });
-    boots = false;
+    const s = await PlaneScenario.of([...kubeadmCluster({ remediation }), healthCheck()], {
+      boots: (machine) => boots(machine),
+    });
+    boots = () => false;
     s.kill(s.machines()[0]);
     await s.settle();
     const times = s.world.events.filter(({ reason }) => reason === "SuccessfulDelete").map(({ time }) => time);
     expect(times.map((time) => (time - times[0]!) / 1000)).toEqual([0, 1800, 3600]);
     await s.advance(minutes(24 * 60));
     expect([s.seen.created, s.waitsFor?.reason]).toEqual([3, "RemediationRetriesExhausted"]);
+    const stuck = s.names();
+    boots = (machine) => !stuck.includes(machine.metadata.name);
+    await s.editPlane({ kubeadmConfigSpec: { preKubeadmCommands: ["mend"] } });
+    await s.settle();
+    s.expectHealthy(3);
   });
 
   test("a failure after minHealthyPeriodSeconds is no retry", async () => {

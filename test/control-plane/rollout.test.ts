@@ -215,6 +215,19 @@ describe("a control plane", () => {
     s.expectHealthy(3);
   });
 
+  test("takes over machines from an older release, with no moment of unavailability", async () => {
+    const s = await PlaneScenario.of(kubeadmCluster());
+    const isOld = (type) => type !== "NodeKubeadmLabelsAndTaintsSet";
+    for (const machine of s.machines()) {
+      const readinessGates = machine.spec.readinessGates!.filter(({ conditionType }) => isOld(conditionType));
+      const conditions = machine.status!.conditions!.filter(({ type }) => isOld(type));
+      s.api.put(mergePatch(machine, { spec: { readinessGates }, status: { conditions } }));
+    }
+    s.faults.crash();
+    await s.settle();
+    expect([s.seen.created, s.seen.minAvailable, s.machines()[0]!.spec.readinessGates!.length]).toEqual([0, 3, 6]);
+  });
+
   test("touches nothing while its cluster is out of reach", async () => {
     const s = await PlaneScenario.of(kubeadmCluster(deleteFirst));
     s.world.setReachable("default/shop", false);

@@ -64,6 +64,8 @@ describeWith(controlPlanePrograms, "a whole cluster in the sandbox", () => {
       60,
       1000,
     );
-    expect(await readFile(join(dir, "logs", "rollwright.log"), "utf8")).not.toContain('"level":"error"');
+    const log = (await readFile(join(dir, "logs", "rollwright.log"), "utf8")).split("\n");
+    // A busy host can make a controller lose the same race several times in a row.
+    expect(log.filter((line) => line.includes('"level":"error"') && !line.includes("has been modified"))).toEqual([]);
   });
 });

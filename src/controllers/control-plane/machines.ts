@@ -1,7 +1,8 @@
+import { conditionOf } from "../../api/conditions.ts";
 import { labels } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
 import { labelValueFor } from "../../api/names.ts";
-import { controllerReferenceTo, hasAnnotation, isDeleting, type ObjectMeta } from "../../api/object.ts";
+import { controllerReferenceTo, hasAnnotation, isDeleting } from "../../api/object.ts";
 import type { KubeadmConfig, Machine, MachineSpec, TemplateMetadata } from "../../api/types.ts";
 import { withPrefix } from "../../rollout/change.ts";
 import { type MachineParts, recordedConfiguration } from "../../rollout/control-plane/change.ts";
@@ -32,13 +33,23 @@ type Identity = Pick<MachineSpec, "version" | "failureDomain" | "bootstrap" | "i
 
 function machineWith(
   plane: Plane,
-  { name, uid }: ObjectMeta,
+  name: string,
   identity: Identity,
   marks: Record<string, string>,
+  existing?: Machine,
 ): Machine {
   const { controlPlane, cluster, namespace } = plane;
   const { deletion, taints, readinessGates = [] } = controlPlane.spec.machineTemplate.spec;
-  const required = healthConditions(hasExternalEtcd(controlPlane));
+  // A gate that came before its condition would make a running machine unready for a moment.
+  const applies = (type: string): boolean =>
+    !existing ||
+    !!conditionOf(existing, type) ||
+    !!existing.spec.readinessGates?.some(({ conditionType }) => conditionType === type);
+  const required = healthConditions(hasExternalEtcd(controlPlane)).filter(applies);
+  const gates = [
+    ...required.map((conditionType) => ({ conditionType })),
+    ...readinessGates.filter(({ conditionType }) => !required.includes(conditionType)),
+  ];
   const inherited = inheritedMetadata(plane);
   return {
     apiVersion: kinds.Machine.apiVersion,
@@ -46,7 +57,7 @@ function machineWith(
     metadata: {
       name,
       namespace,
-      uid,
+      uid: existing?.metadata.uid,
       labels: inherited.labels,
       annotations: { ...inherited.annotations, ...marks },
       ownerReferences: [controllerReferenceTo(controlPlane)],
@@ -56,10 +67,7 @@ function machineWith(
       clusterName: cluster.name,
       deletion,
       taints,
-      readinessGates: [
-        ...required.map((conditionType) => ({ conditionType })),
-        ...readinessGates.filter(({ conditionType }) => !required.includes(conditionType)),
-      ],
+      readinessGates: gates.length > 0 ? gates : undefined,
     },
   };
 }
@@ -74,7 +82,13 @@ export function desiredMachine(plane: Plane, machine: Machine, version = machine
   const marks = Object.fromEntries(hooked ? [...kept, [cleanupHook, ""]] : kept);
   // `dataSecretName` is the Machine controller's, unless there is no config to take it from.
   const source = bootstrap.configRef ? { configRef: bootstrap.configRef } : bootstrap;
-  return machineWith(plane, machine.metadata, { version, failureDomain, bootstrap: source, infrastructureRef }, marks);
+  return machineWith(
+    plane,
+    machine.metadata.name,
+    { version, failureDomain, bootstrap: source, infrastructureRef },
+    marks,
+    machine,
+  );
 }
 
 export function configFor(plane: Plane, machine: Machine, role: Role): KubeadmConfig {
@@ -121,7 +135,7 @@ export async function createMachine(plane: Plane, failureDomain: string | undefi
   };
   const repair = controlPlane.metadata.annotations?.[repairInProgress];
   const marks = { [cleanupHook]: "", ...(repair ? { [repairFor]: repair } : {}) };
-  const machine = await kube.apply(machineWith(plane, { name }, identity, marks), fieldManager);
+  const machine = await kube.apply(machineWith(plane, name, identity, marks), fieldManager);
   ports.event(controlPlane, "Normal", "SuccessfulCreate", `Created Machine ${name}`);
   await completeMachine(plane, { machine, infrastructure: undefined, config: undefined }, role);
 }

@@ -30,8 +30,7 @@ export function hasStarted(
 ): boolean {
   if (controlPlane.status?.initialization?.controlPlaneInitialized || machines.length > 1) return true;
   const [only] = machines;
-  if (!only) return false;
-  if (cluster.controlPlaneInitialized) return true;
+  if (!only || cluster.controlPlaneInitialized) return cluster.controlPlaneInitialized;
   if (isDeleting(only) || (isFalse(only, succeeded) && isFalse(only, ownerRemediated))) return false;
   if (!workload) return only.status?.nodeRef !== undefined;
   const bootstrapped = only.spec.bootstrap.dataSecretName !== undefined;

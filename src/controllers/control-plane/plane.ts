@@ -93,7 +93,12 @@ export function memberOf(
 ): Member {
   const { machine } = parts;
   const condemned = isFalse(machine, succeeded) && isFalse(machine, ownerRemediated);
-  const since = Date.parse(conditionOf(machine, succeeded)?.lastTransitionTime ?? "");
+  const { lastTransitionTime = "", message } = conditionOf(machine, succeeded) ?? {};
+  const failure = {
+    since: Date.parse(lastTransitionTime),
+    cause: message || "it failed a health check",
+    requested: hasAnnotation(machine, annotations.remediateMachine),
+  };
   return {
     name: machine.metadata.name,
     version: machine.spec.version,
@@ -103,7 +108,7 @@ export function memberOf(
     trouble,
     change: changeOf(controlPlane, parts, ports.engine, pass.now),
     marked: isMarkedForDeletion(machine),
-    failure: condemned ? { since, requested: hasAnnotation(machine, annotations.remediateMachine) } : undefined,
+    failure: condemned ? failure : undefined,
     replaces: parseRepair(machine.metadata.annotations?.[repairFor]),
     update: updateStateOf(machine),
     deletion: deletionOf(machine),

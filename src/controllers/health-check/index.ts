@@ -132,10 +132,10 @@ async function act(
     const request = ref && planRequest(kube, machine, ref);
     const mark =
       request?.verdict ?? verdict(ownerRemediated, false, "WaitingForRemediation", "Waiting for the machine's owner");
-    if (!isMarked(machine))
-      ports.event(machine, "Warning", "MachineMarkedUnhealthy", `${blameOf(check)}the machine is to be repaired`);
     // The condition goes first: it is what makes a recovery withdraw the request.
     await kube.setStatus(machine, { ...machine.status, conditions: withConditions(machine, [mark], now) });
     await request?.send?.();
+    if (!isMarked(machine))
+      ports.event(machine, "Warning", "MachineMarkedUnhealthy", `${blameOf(check)}the machine is to be repaired`);
   }
 }

@@ -37,10 +37,11 @@ export const judgeController = (ports: Ports): Controller<Machine> => ({
     if (selecting.length === 0 || isExempt(machine)) return acquit(kube, machine, selecting, undefined, pass.now);
     const active = selecting.filter((check) => !isPaused(check, cluster));
     const judged = active.length > 0 ? judge(ports, pass, machine, active) : undefined;
-    if (!judged) return;
+    // A new machine's status is written by others too in the moment that it comes up, and good news can wait.
+    if (!judged || (!known && judged.status === "True" && pass.postpone(1000))) return;
     if (judged.status !== "False") return acquit(kube, machine, selecting, judged, pass.now);
-    if (known?.status !== "False") ports.event(machine, "Warning", "DetectedUnhealthy", judged.message ?? "");
     await kube.setStatus(machine, { ...machine.status, conditions: withConditions(machine, [judged], pass.now) });
+    if (known?.status !== "False") ports.event(machine, "Warning", "DetectedUnhealthy", judged.message ?? "");
   },
 });
 
@@ -52,7 +53,7 @@ function judge(ports: Ports, pass: Pass, machine: Machine, checks: MachineHealth
     .flatMap((symptoms, i) => symptoms?.slice(0, 1).map((symptom) => ({ ...symptom, check: checks[i] })) ?? [])
     .sort((a, b) => a.failsAt - b.failsAt || 0);
   if (!worst) return verdict(succeeded, true, succeeded);
-  const message = `${blameOf(worst.check)} ${worst.message}`;
+  const message = `${blameOf(worst.check)}${worst.message}`;
   if (worst.failsAt <= pass.now) return verdict(succeeded, false, worst.reason, message);
   pass.wakeAt(worst.failsAt);
   const known = conditionOf(machine, succeeded);

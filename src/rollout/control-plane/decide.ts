@@ -20,16 +20,13 @@ import { hold, type Member, type Step, type View } from "./view.ts";
 export function decide(view: View): Step {
   if (!view.initialized) return initialize(view);
   if (!view.reachable) return hold("ClusterUnreachable", "The cluster cannot be reached, so no machine is touched.");
-  return (
-    quorumHold(view) ??
-    removeStray(view) ??
-    finishDeletion(view) ??
-    resumeUpdate(view) ??
-    repair(view) ??
-    awaitUpdate(view) ??
-    rollOut(view) ??
-    scale(view)
-  );
+  const unfinished = quorumHold(view) ?? removeStray(view) ?? finishDeletion(view) ?? resumeUpdate(view);
+  if (unfinished) return unfinished;
+  const mend = repair(view);
+  if (mend && mend.kind !== "hold") return mend;
+  // A repair that cannot start blocks nothing: a rollout or more replicas may be the way out.
+  const change = awaitUpdate(view) ?? rollOut(view) ?? scale(view);
+  return mend && (change.kind === "hold" || change.kind === "settled") ? mend : change;
 }
 
 const held = (reason: Hold | undefined): Step | undefined => reason && hold(reason.reason, reason.message);
@@ -184,7 +181,10 @@ function rollOut(view: View): Step | undefined {
       : replace();
   if (change.forced) return replaceBecause(change.cause);
   // Only a healthy control plane is updated in place. A broken machine can still go, if it is the only one.
-  const unhealthy = healthHold(view, members);
+  const failed = members.find(({ failure }) => failure);
+  const unhealthy =
+    healthHold(view, members) ??
+    (failed && hold("AwaitingMachine", `Waiting for Machine ${failed.name} to be repaired.`));
   const isSpare = members.length > policy.replicas;
   if (unhealthy) return policy.inPlace === "Require" && !isSpare ? unhealthy : replace();
   if (!answer) return { kind: "ask", machine: member.name };

@@ -26,7 +26,7 @@ export function nextMachine(view: View): Member {
     outdated.filter((member) => troubleOf(view, member)),
     outdated.filter(({ available }) => !available),
     outdated,
-    members.filter((member) => troubleOf(view, member)),
+    members.filter((member) => member.failure || troubleOf(view, member)),
     members,
   ].find((group) => group.length > 0) as Member[];
   const crowding = ({ failureDomain = "" }: Member): number =>

@@ -22,7 +22,7 @@ function mostUrgent({ members, etcd }: View): Member | undefined {
 
 /** A machine whose etcd member is down. Nothing can join until it is out, so its repair cannot wait for a replacement. */
 const blocksJoining = ({ etcd }: View, member: Member): boolean =>
-  member.failure !== undefined && peerOf(etcd, member)?.trouble !== undefined;
+  member.failure !== undefined && !member.deletion && peerOf(etcd, member)?.trouble !== undefined;
 
 function safetyHold(view: View, victim: Member): Step | undefined {
   const others = view.members.filter((member) => member !== victim);
@@ -44,7 +44,9 @@ export function decideRepair(view: View): Step | undefined {
 
   const { replaces, failure } = victim;
   const lastRepairAt = Date.parse(replaces?.timestamp ?? "");
-  const isRetry = replaces !== undefined && failure.since < lastRepairAt + policy.minHealthyPeriodSeconds * 1000;
+  // A spec that has changed since the last try deserves a fresh count.
+  const isRetry =
+    replaces !== undefined && !victim.change && failure.since < lastRepairAt + policy.minHealthyPeriodSeconds * 1000;
   if (isRetry) {
     const again = `Machine ${victim.name}, itself a replacement, failed its health check.`;
     if (replaces.retryCount >= policy.maxRetry) {
@@ -55,6 +57,6 @@ export function decideRepair(view: View): Step | undefined {
   }
 
   const repair = { machine: victim.name, timestamp: timestamp(now), retryCount: isRetry ? replaces.retryCount + 1 : 0 };
-  const deletion: Step = { kind: "delete", machine: victim.name, cause: "Unhealthy", repair };
+  const deletion: Step = { kind: "delete", machine: victim.name, cause: failure.cause, repair };
   return (view.initialized ? safetyHold(view, victim) : undefined) ?? deletion;
 }

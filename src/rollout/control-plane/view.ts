@@ -23,7 +23,7 @@ export interface Member {
   /** A user has asked for it to go first. */
   marked: boolean;
   /** Set once a health check has asked for its repair. */
-  failure: { since: number; requested: boolean } | undefined;
+  failure: { since: number; cause: string; requested: boolean } | undefined;
   /** The repair that made it. */
   replaces: Repair | undefined;
   /** `starting` until its update has been handed to the Machine controller. */
