@@ -18,8 +18,6 @@ export interface Pass extends Reader {
   wakeAt(time: number): void;
   /** Runs again for upkeep, such as a renewal or a precautionary retry. A plan does not wait for it. */
   checkAt(time: number): void;
-  /** True at most once in the interval; otherwise the pass is run again when it is over. */
-  throttle(milliseconds: number): boolean;
   /**
    * For a write that can wait, so that several merge into one. True until passes in a row have been
    * asking for this long; the pass is run again then.
@@ -67,7 +65,6 @@ class Task implements Pass {
   upkeep = Number.POSITIVE_INFINITY;
   timers: Timer[] = [];
   topics = new Set<Topic>();
-  #throttledUntil = 0;
   postponedUntil: number | undefined;
   postponing = false;
 
@@ -108,13 +105,6 @@ class Task implements Pass {
 
   checkAt(time: number): void {
     this.upkeep = Math.min(this.upkeep, time);
-  }
-
-  throttle(milliseconds: number): boolean {
-    const open = this.now >= this.#throttledUntil;
-    if (open) this.#throttledUntil = this.now + milliseconds;
-    else this.wakeAt(this.#throttledUntil);
-    return open;
   }
 
   postpone(milliseconds: number): boolean {
