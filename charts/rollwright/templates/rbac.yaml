@@ -65,13 +65,18 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, create]
-  # The manager stands by while one of upstream's holds its lease.
+  # The manager stands by while one of upstream's holds its lease, while upstream is installed, and after a handback.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames:
       - controller-leader-election-capi
       - kubeadm-control-plane-manager-leader-election-capi
       - kubeadm-bootstrap-manager-leader-election-capi
+      - rollwright-handed-back
+    verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [capi-validating-webhook-configuration]
     verbs: [list, watch]
   {{- if .Values.webhook.enabled }}
   - apiGroups: [apiextensions.k8s.io]
