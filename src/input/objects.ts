@@ -35,6 +35,7 @@ function identified({ value }: Document, namespace: string): KubeObject {
   for (const field of ["apiVersion", "kind"] as const) {
     if (typeof object[field] !== "string" || !object[field]) throw new InputError(`${field} is missing`);
   }
+  if (!/^[a-z][a-z\d-]*$/i.test(object.kind)) throw new InputError("kind must be ASCII letters and digits");
   const name = valueAt(object, "metadata", "name") ?? valueAt(object, "metadata", "generateName");
   if (name === undefined || name === null || name === "") throw new InputError("metadata.name is missing");
   object.metadata.name = name as string;

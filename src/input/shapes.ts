@@ -94,6 +94,14 @@ const needing = (required: string[], known: Record<string, Shape>): Shape =>
   });
 
 const wholeNumber = must("a whole number", Number.isInteger);
+// A budget whose namespace or label cannot exist would match nothing, and so block nothing.
+const namespace = must(
+  'lower-case letters, digits and "-"',
+  (value) => value === "" || matches(value, /^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/),
+);
+const labelValue = ruled(text, (value) =>
+  matches(value, /^(?:[a-z\d](?:[\w.-]{0,61}[a-z\d])?)?$/i) ? undefined : " is not a valid label value",
+);
 const texts = listOf(text);
 const anyFields = fields({});
 const labels = mapOf(text);
@@ -110,7 +118,7 @@ const requirements = (...more: string[]): Shape =>
       },
     ),
   );
-const selector = only({ matchLabels: labels, matchExpressions: requirements() });
+const selector = only({ matchLabels: mapOf(labelValue), matchExpressions: requirements() });
 const nodeSelector = fields({
   nodeSelectorTerms: listOf(fields({ matchExpressions: requirements("Gt", "Lt"), matchFields: requirements() })),
 });
@@ -156,7 +164,7 @@ const conditions = listOf(anyFields);
 
 const metadataFields = {
   name: text,
-  namespace: text,
+  namespace,
   uid: text,
   labels,
   annotations: labels,

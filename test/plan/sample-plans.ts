@@ -75,7 +75,10 @@ export const hostilePlan = planOf(
     poolPlan("other"),
     poolPlan(hostile, { namespace: hostile, outcome: "unchanged" }),
   ],
-  { findings: [{ severity: "warning", code: "Odd", message: hostile, fix: hostile, objects: [hostile] }] },
+  {
+    notes: [hostile],
+    findings: [{ severity: "warning", code: "Odd", message: hostile, fix: hostile, objects: [hostile] }],
+  },
 );
 
 export const hugePlan = planOf([poolPlan("web", sized(5000))]);

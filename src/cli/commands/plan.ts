@@ -11,10 +11,11 @@ import { reports } from "../../plan/report/index.ts";
 import type { Plan } from "../../plan/result.ts";
 import { type Engine, engines } from "../../rollout/engine.ts";
 import { parseRules } from "../../updater/rules.ts";
+import { type AksFlags, planIfAks, withAksFlags } from "../aks.ts";
 import { type ClusterFlags, connect, withClusterFlags } from "../cluster.ts";
 import { repeated } from "../options.ts";
 
-interface Options extends ClusterFlags {
+interface Options extends ClusterFlags, AksFlags {
   from?: string[];
   to: string[];
   workloads?: string[];
@@ -39,6 +40,9 @@ Examples:
 
   # Against the live management cluster, which is only read
   helm template fleet ./chart | rollwright plan --to - --context management -n fleet
+
+  # An AKS upgrade
+  terraform show -json tfplan | rollwright plan --to - --workloads dump.json
 
   # As a page, for slow machines, merged on a Friday evening
   rollwright plan --to new/ --assume provision=12m --at 2030-03-01T18:00:00+01:00 -o html > plan.html
@@ -70,6 +74,7 @@ export function define(command: Command): void {
     .option("--at <time>", "when the change is applied, in RFC 3339 (default: now)")
     .addOption(new Option("-o, --output <format>", "the report's format").choices(Object.keys(reports)).default("text"))
     .addHelpText("after", help);
+  withAksFlags(command);
   withClusterFlags(command, "for manifests that name none (default: the context's, or default)").action(
     async (options: Options) => {
       const plan = await planFor(options);
@@ -99,12 +104,13 @@ function fleetIn(option: string, paths: string[], sources: Source[], namespace: 
 async function planFor(options: Options): Promise<Plan> {
   const common = { assumptions: parseAssumptions(options.assume ?? []), now: timeOf(options.at), findings: [] };
   const engine = options.engine && engines[options.engine];
-  if (engine === engines.aks) throw new InputError("--engine aks plans AKS node pools, not Cluster API objects");
   const sources = await readSources(options.to);
   const rules = options.rules === undefined ? undefined : parseRules(await readDocument(options.rules), options.rules);
   // A workload cluster's namespaces have nothing to do with the fleet's.
   const workloads = options.workloads && (await readWorkloads(options.workloads));
 
+  const aks = await planIfAks(options, sources, { ...common, workloads });
+  if (aks) return aks;
   if (options.from) {
     const from = fleetIn("--from", options.from, await readSources(options.from), options.namespace);
     const to = fleetIn("--to", options.to, sources, options.namespace);

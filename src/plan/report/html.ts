@@ -34,7 +34,7 @@ export function planHtml(plan: Plan): string {
 ${group.pools.map((pools, pool) => poolCard(pools, idOf(index, pool), timelines.get(summary.poolId(pools[0])) ?? [], end))}</section>`,
   );
   const body = html`<header><p class="muted">Rollwright plan <span class="badge ${plan.outcome}">${capitalized(plan.outcome)}</span></p>
-<h1>${summary.verdict(plan)}</h1><p class="muted">${summary.fleetPeaks(plan)}</p></header>
+<h1>${summary.verdict(plan)}</h1><p class="muted">${summary.fleetPeaks(plan)}</p>${plan.notes?.map((note) => html`<p>${note}</p>`)}</header>
 ${findingsHtml(plan.findings)}
 ${rows.length > 1 && html`<section><h2>Pools</h2>${htmlTable("Pools", summary.overviewHeader, rows)}</section>`}
 ${sections}

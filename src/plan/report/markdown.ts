@@ -25,6 +25,7 @@ export function planMarkdown(plan: Plan): string {
     [
       ...block(summary.verdict(plan), "### "),
       ...block(summary.fleetPeaks(plan)),
+      ...(plan.notes ?? []).map(markdownText),
       ...findingsMarkdown(plan.findings.filter(({ severity }) => severity !== "warning")),
       ...(rows.length > 0 ? [markdownTable(summary.overviewHeader, rows.slice(0, mostTableRows))] : []),
       ...block(rows.length > mostTableRows ? `And ${rows.length - mostTableRows} more.` : undefined),

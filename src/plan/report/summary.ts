@@ -17,6 +17,10 @@ export interface ClusterGroup {
 export const poolId = (pool: PoolPlan): string => `${pool.kind}/${keyFor(pool.namespace, pool.name)}`;
 const poolName = (pool: PoolPlan): string => `${pool.kind} ${keyFor(pool.namespace, pool.name)}`;
 
+/** An AKS pool's namespace is its cluster's name. */
+const clusterOf = (pool: PoolPlan): string =>
+  pool.kind === "AKSNodePool" ? pool.cluster : keyFor(pool.namespace, pool.cluster);
+
 /** Pools are alike when the same things happen to them for the same reasons, whatever their sizes and values. */
 const likenessOf = (pool: PoolPlan): string =>
   JSON.stringify([
@@ -37,7 +41,7 @@ const urgency = { blocked: 0, unknown: 1, completes: 2, unchanged: 3 };
 /** The changed pools by cluster, with alike clusters together and those in trouble first. */
 export function groupClusters(plan: Plan): ClusterGroup[] {
   const changed = plan.pools.filter((pool) => pool.outcome !== "unchanged");
-  const clusters = [...groupBy(changed, (pool) => keyFor(pool.namespace, pool.cluster))].map(([name, pools]) => {
+  const clusters = [...groupBy(changed, clusterOf)].map(([name, pools]) => {
     return {
       name,
       pools: pools.sort((a, b) => urgency[a.outcome] - urgency[b.outcome] || gentleness(a) - gentleness(b)),
@@ -103,7 +107,7 @@ export function verdict(plan: Plan): string {
 export function fleetPeaks(plan: Plan): string | undefined {
   const changed = plan.pools.filter((pool) => pool.outcome !== "unchanged");
   if (changed.length === 0) return undefined;
-  const clusters = new Set(changed.map((pool) => keyFor(pool.namespace, pool.cluster))).size;
+  const clusters = new Set(changed.map(clusterOf)).size;
   const reach = `${number(changed.length)} of ${counted(plan.pools.length, "pool")}${clusters > 1 ? `, in ${number(clusters)} clusters` : ""}`;
   const { peakExtraMachines, peakUnavailableMachines } = plan.fleet;
   return `Changes ${reach}. Fleet peak: ${counted(peakExtraMachines, "extra machine")}, ${number(peakUnavailableMachines)} unavailable.`;
@@ -118,7 +122,7 @@ function causeText(causes: Cause[]): string {
   const change = ({ from, to }: Cause): string =>
     from === "(hidden)" && to === from ? "changed (values hidden)" : `${shown(from)} → ${shown(to)}`;
   const changes = [...new Set(causes.map(change))];
-  const others = changes.length > 1 ? `, and ${counted(changes.length - 1, "other change")} of it` : "";
+  const others = changes.length > 1 ? ", with other values in other clusters" : "";
   const source = causes[0]?.source;
   return `${causes[0]?.path}: ${changes[0]}${others}${source ? ` (from ${source})` : ""}`;
 }

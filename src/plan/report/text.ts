@@ -18,7 +18,7 @@ export function planText(plan: Plan): string {
   const timelines = groups.flatMap(({ pools }) => pools).length <= mostTimelines ? timelinesOf(plan) : undefined;
   const line = (text: string | undefined): string[] => (text ? [plain(text)] : []);
   const paragraphs = [
-    [summary.verdict(plan), ...line(summary.fleetPeaks(plan))].join("\n"),
+    [summary.verdict(plan), ...line(summary.fleetPeaks(plan)), ...(plan.notes ?? []).map(plain)].join("\n"),
     ...findingsText(plan.findings.filter(({ severity }) => severity !== "warning")),
     ...groups.flatMap((group) => {
       const pools = group.pools.map((alike) => poolText(alike, timelines?.get(summary.poolId(alike[0])) ?? []));
