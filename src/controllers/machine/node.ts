@@ -37,8 +37,8 @@ const ledgers = {
   annotations: "cluster.x-k8s.io/annotations-from-machine",
   taints: "cluster.x-k8s.io/taints-from-machine",
 };
-const scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
-const shieldRecord = "rollwright.io/shielded";
+export const scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+export const shieldRecord = "rollwright.io/shielded";
 
 const syncedLabel =
   /^(node-role\.kubernetes\.io|([^/]+\.)?node-restriction\.kubernetes\.io|([^/]+\.)?node\.cluster\.x-k8s\.io)(\/|$)/;

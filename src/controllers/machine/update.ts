@@ -44,6 +44,8 @@ export function updateController(ports: Ports): Controller<Machine> {
       if (updateOf(machine)?.affectsAvailability && isTrue(machine, "Available")) return;
       const infrastructureMachine = referenced(kube, machine, machine.spec.infrastructureRef);
       const bootstrapConfig = referenced(kube, machine, machine.spec.bootstrap.configRef);
+      // Upstream takes this mark off first, so without it the update is over.
+      if (!updateOf(machine)) return finish(kube, machine, [infrastructureMachine, bootstrapConfig]);
       const due = retryTimes.get(uid) ?? 0;
       if (due > pass.now) return pass.checkAt(due);
 
