@@ -1,5 +1,5 @@
 import { kinds } from "../api/kinds.ts";
-import { k8s, type Node } from "../api/kubernetes.ts";
+import { type CoreCondition, k8s, type Node } from "../api/kubernetes.ts";
 import type { Cluster } from "../api/types.ts";
 import { clusterSecret } from "../controllers/bootstrap/secrets.ts";
 import { referenced } from "../controllers/contract.ts";
@@ -36,6 +36,12 @@ export const sameCluster = (pass: Pass) => pass.kube;
 const machineOf = (node: Node): string[] | undefined =>
   /^simulated:\/\/([^/]+)\/(.+)$/.exec(node.spec?.providerID ?? "")?.slice(1);
 
+/** Cluster API's own manager, run against a sandbox, calls no Node healthy until these are reported. */
+const withNoPressure = ({ status }: Node): CoreCondition[] => [
+  ...(status?.conditions ?? []),
+  ...["Memory", "Disk", "PID"].map((resource) => ({ type: `${resource}Pressure`, status: "False" as const })),
+];
+
 /** Plays the machines of the sandbox's own kinds, and their kubelets. Other providers' objects are left alone. */
 export function sandboxControllers(simulation: Simulation, kubeconfig: string): Controller[] {
   const size = { cpu: simulation.cpu, memory: simulation.memory, pods: "110" };
@@ -45,7 +51,10 @@ export function sandboxControllers(simulation: Simulation, kubeconfig: string): 
       pki: x509Pki,
       durations: simulation,
       serves: isSandboxKind,
-      shapeNode: (node) => ({ ...node, status: { ...node.status, capacity: size, allocatable: size } }),
+      shapeNode: (node) => ({
+        ...node,
+        status: { ...node.status, capacity: size, allocatable: size, conditions: withNoPressure(node) },
+      }),
     }),
     kubeletController({ ...simulation, isSimulated: (node) => machineOf(node) !== undefined }),
     kubeconfigController(kubeconfig),

@@ -1,12 +1,17 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { Agent, request } from "undici";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { crds } from "../../src/api/crds.ts";
 import { kinds } from "../../src/api/kinds.ts";
 import { refusalOf } from "../../src/cli/run/metrics.ts";
 import { leaseKind } from "../../src/kube/live/lease.ts";
 import { freePort } from "../../src/sandbox/programs.ts";
 import { describeWith } from "../support/needs.ts";
 import { type ApiServer, eventually, startApiServer, startDaemon } from "../support/sandbox.ts";
+
+const templated = (kind: string) => ({
+  templateRef: { apiVersion: "infrastructure.cluster.x-k8s.io/v1beta2", kind: `${kind}Template`, name: "a" },
+});
 
 describeWith(["etcd", "kube-apiserver", "kubectl"], "rollwright run", () => {
   let server: ApiServer;
@@ -128,8 +133,14 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "rollwright run", () => {
   test("with a webhook it converts and validates, for the API server alone, and a restart installs nothing", async () => {
     const address = `127.0.0.1:${await freePort()}`;
     const flags = ["--webhook-addr", address, "--webhook-url", `https://${address}`];
+    // As upstream leaves them: converted by a Service of its own, whose CA cert-manager keeps writing in.
+    const service = { namespace: "capi-system", name: "capi-webhook-service" };
+    const theirs = crds({ conversion: { service } }).find(({ metadata }) => metadata.name.startsWith("ipaddresses."))!;
+    const annotations = { "cert-manager.io/inject-ca-from": "capi-system/capi-serving-cert" };
+    await server.api.apply({ ...theirs, metadata: { ...theirs.metadata, annotations } }, "clusterctl");
     const manager = await run("installer", ...flags);
     await eventually(() => server.kubectl(["get", "validatingwebhookconfiguration", "rollwright"]));
+    expect(await server.kubectl(["get", "crd", theirs.metadata.name, "-o", "json"])).not.toContain("capi-system");
     const older = {
       apiVersion: "cluster.x-k8s.io/v1beta1",
       kind: "Cluster",
@@ -160,6 +171,25 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "rollwright run", () => {
       '{"spec":{"paused":true,"controlPlaneRef":null}}',
     ];
     await eventually(() => expect(server.kubectl(removal)).rejects.toThrow("spec.controlPlaneRef: cannot be removed"));
+
+    await server.kubectl(["apply", "-f", "-"], {
+      apiVersion: kinds.ClusterClass.apiVersion,
+      kind: "ClusterClass",
+      metadata: { name: "small" },
+      spec: {
+        kubernetesVersions: ["v1.34.0"],
+        infrastructure: templated("SandboxCluster"),
+        controlPlane: templated("SandboxControlPlane"),
+      },
+    });
+    const classy = (version: string) => ({
+      apiVersion: kinds.Cluster.apiVersion,
+      kind: "Cluster",
+      metadata: { name: "classy", namespace: "default" },
+      spec: { paused: true, topology: { classRef: { name: "small" }, version } },
+    });
+    await server.api.apply(classy("v1.34.0"), "test");
+    await expect(server.api.apply(classy("v1.43.0"), "test")).rejects.toThrow("v1.43.0");
 
     const dispatcher = new Agent({ connect: { rejectUnauthorized: false } });
     const guess = await request(`https://${address}/${"0".repeat(48)}/convert`, {

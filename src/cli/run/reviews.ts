@@ -2,8 +2,14 @@
 import { validateChange } from "../../api/admission.ts";
 import { convertObject } from "../../api/conversion/index.ts";
 import { messageOf } from "../../api/errors.ts";
-import type { KubeObject } from "../../api/object.ts";
+import { equal } from "../../api/json.ts";
+import { kinds } from "../../api/kinds.ts";
+import { type KubeObject, kindOf } from "../../api/object.ts";
+import type { Cluster } from "../../api/types.ts";
 import type { LiveApi } from "../../kube/live/api.ts";
+import { topologyRefusal } from "../../topology/admission.ts";
+import { isManaged } from "../../topology/members.ts";
+import { classKeyOf } from "../../topology/parts.ts";
 
 export interface AdmissionRequest {
   object: KubeObject;
@@ -15,10 +21,23 @@ export interface ConversionRequest {
   objects: KubeObject[];
 }
 
-export function admit({ object, oldObject }: AdmissionRequest): object {
-  const problems = validateChange(oldObject ?? undefined, object);
+export async function admit({ object, oldObject }: AdmissionRequest, api: LiveApi): Promise<object> {
+  const before = oldObject ?? undefined;
+  const problems = validateChange(before, object);
+  if (problems.length === 0 && kindOf(object) === kinds.Cluster) {
+    problems.push(...(await topologyProblems(before as Cluster | undefined, object as Cluster, api)));
+  }
   if (problems.length === 0) return { allowed: true };
   return { allowed: false, status: { code: 422, message: problems.join("; ") } };
+}
+
+/** A class that is not there yet refuses nothing: manifests are applied in any order. */
+async function topologyProblems(before: Cluster | undefined, after: Cluster, api: LiveApi): Promise<string[]> {
+  if (!isManaged(after) || equal(before?.spec?.topology, after.spec.topology)) return [];
+  const { namespace, name } = classKeyOf(after);
+  const clusterClass = await api.get(kinds.ClusterClass, namespace, name);
+  const refusal = clusterClass && topologyRefusal(before, after, clusterClass);
+  return refusal ? [refusal.message] : [];
 }
 
 export async function convert({ desiredAPIVersion, objects }: ConversionRequest, api: LiveApi): Promise<object> {

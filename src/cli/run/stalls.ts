@@ -13,7 +13,16 @@ export interface RolloutState {
 
 const stalledAfterSeconds = 1800;
 /** These holds end only when a person acts. */
-const deadEnds = ["DrainTimedOut", "InPlaceUpdateFailed", "InPlaceUpdateNotPossible", "Quarantined"];
+const deadEnds = [
+  "DrainTimedOut",
+  "InPlaceUpdateFailed",
+  "InPlaceNotPossible",
+  "Quarantined",
+  "MinorVersionSkipped",
+  "VersionDowngrade",
+];
+/** These are what the user asked for. */
+const rests = ["OutsideWindow", "OnDelete", "Paused"];
 
 /** Judges each pool's rollout. It remembers, between calls, when each last moved. */
 export function rolloutJudge(): (pools: Pool[], now: number) => RolloutState[] {
@@ -24,7 +33,7 @@ export function rolloutJudge(): (pools: Pool[], now: number) => RolloutState[] {
     return pools.map((pool) => {
       const rollingOut = isTrue(pool, "RollingOut");
       const held = isTrue(pool, rolloutHeld) ? conditionOf(pool, rolloutHeld)?.reason : undefined;
-      const resting = held === "OutsideWindow" || isTrue(pool, "Paused") || pool.spec?.paused === true;
+      const resting = rests.includes(held ?? "") || isTrue(pool, "Paused") || pool.spec?.paused === true;
       if (resting || (!rollingOut && !held)) return { pool, rollingOut, held, idleSeconds: 0, stalled: false };
       const position = `${pool.status?.replicas} ${pool.status?.upToDateReplicas}`;
       const mark = earlier.get(pool.metadata.uid);

@@ -48,7 +48,7 @@ export async function serveWebhook(
     if (given.length !== expected.length || !timingSafeEqual(given, expected))
       return void response.writeHead(403).end();
     const { apiVersion, kind, request: review } = (await json(request)) as Review;
-    const answer = route === "convert" ? await convert(review, api) : admit(review);
+    const answer = await (route === "convert" ? convert : admit)(review, api);
     const body = JSON.stringify({ apiVersion, kind, response: { uid: review.uid, ...answer } });
     response.writeHead(200, { "content-type": "application/json" }).end(body);
   };
