@@ -72,7 +72,7 @@ export function slice(whole: unknown, start = 0, end = lengthOf(whole)): unknown
 }
 
 /** Stands for a function that Go has and we do not. */
-export const unsupported: TemplateFunction = () => {
+const unsupported: TemplateFunction = () => {
   throw new UnsupportedTemplate("this function is not supported");
 };
 

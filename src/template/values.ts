@@ -6,7 +6,7 @@ import { isObject, type JsonObject } from "../api/json.ts";
 import { TemplateError, UnsupportedTemplate } from "./errors.ts";
 
 /** No text or list may outgrow this. It is well over what an API server would store. */
-export const maxSize = 4 << 20;
+const maxSize = 4 << 20;
 
 export function checkSize(size: number): void {
   if (size > maxSize) throw new UnsupportedTemplate(`it builds a value of more than ${maxSize >> 20} MiB`);

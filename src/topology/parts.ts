@@ -27,10 +27,7 @@ export interface PatchInput extends Scope {
 
 export const workerKinds = { machineDeployment: kinds.MachineDeployment, machinePool: kinds.MachinePool };
 
-export function without(
-  map: Record<string, string> | undefined,
-  ...keys: string[]
-): Record<string, string> | undefined {
+function without(map: Record<string, string> | undefined, ...keys: string[]): Record<string, string> | undefined {
   const kept = Object.entries(map ?? {}).filter(([key]) => !keys.includes(key));
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }

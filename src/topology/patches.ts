@@ -97,10 +97,14 @@ export function operationsOn(part: Part, patch: Patch, data: () => JsonObject): 
   return selected.length > 0 && isEnabled(patch, data()) ? selected.flatMap(({ jsonPatches }) => jsonPatches) : [];
 }
 
+const patchable = /^\/(spec|metadata\/labels|metadata\/annotations)(\/|$)/;
+
 const applyOperation = (template: KubeObject, operation: Operation, data: JsonObject): KubeObject =>
-  within("PatchFailed", `${operation.op} ${operation.path}`, () =>
-    operate(template, operation.op, stepsOf(operation.path), valueOfOperation(operation, data)),
-  ) as KubeObject;
+  within("PatchFailed", `${operation.op} ${operation.path}`, () => {
+    if (!patchable.test(operation.path))
+      throw new Fault("PatchFailed", "only spec, labels and annotations can be patched");
+    return operate(template, operation.op, stepsOf(operation.path), valueOfOperation(operation, data));
+  }) as KubeObject;
 
 /** The part after one inline patch. */
 export function applyInline(part: Part, patch: Patch, defined: DefinedVariable[], cluster: Scope): Part {

@@ -97,7 +97,8 @@ export function workerMoves(upgrade: Upgrade): Map<Member, Move> {
     const marked = (key: string): boolean => settings.metadata?.annotations?.[key] !== undefined;
     held[role] ||= marked(topologyAnnotations.holdSequence);
     if (version === undefined) {
-      const creates = open && controlPlane.version === target;
+      // A new cluster's workers are made with its control plane, even if that takes more than one pass.
+      const creates = (open || controlPlane.provisioning) && controlPlane.version === target;
       return { version: target, state: creates ? "settled" : "uncreated", withheld: !creates };
     }
     const stay = (state: Move["state"]): Move => ({

@@ -9,10 +9,11 @@ import { serveHooks } from "../../src/hooks/server.ts";
 import { toBase64 } from "../../src/kubeadm/encoding.ts";
 import { planChange } from "../../src/plan/change.ts";
 import { engines } from "../../src/rollout/engine.ts";
+import { definitionOf } from "../../src/sandbox/definitions.ts";
 import { certificates } from "../support/hooks.ts";
 import { controlPlanePrograms, describeWith } from "../support/needs.ts";
 import { eventually, startSandbox } from "../support/sandbox.ts";
-import { examples, objectsIn, small } from "../topology/fleet.ts";
+import { edited, examples, objectsIn, small, worker } from "../topology/fleet.ts";
 
 const machineTemplates = kindNamed<any>("infrastructure.cluster.x-k8s.io", "SandboxMachineTemplate");
 
@@ -101,5 +102,65 @@ describeWith(controlPlanePrograms, "in the sandbox", () => {
         expect(await names(kind)).toEqual([]);
       expect(await sandbox.api.list(k8s.Secret, { namespace: "default" })).toEqual([]);
     }, 90);
+  });
+
+  test("a class may name an older version of a provider's kinds, whose defaults are not drift", async () => {
+    const group = "infrastructure.cluster.x-k8s.io";
+    const labels = { "cluster.x-k8s.io/v1beta2": "v1beta2" };
+    for (const kind of ["OldMachine", "OldMachineTemplate"]) {
+      const definition: any = definitionOf({ group, kind, versions: ["v1beta2", "v1beta1"], labels });
+      const holding = (properties) => ({ type: "object", "x-kubernetes-preserve-unknown-fields": true, properties });
+      const disks = { type: "array", items: holding({ type: { type: "string", default: "ssd" } }) };
+      for (const { schema } of definition.spec.versions) {
+        schema.openAPIV3Schema.properties.spec = holding({ template: holding({ spec: holding({ disks }) }) });
+      }
+      await apply(definition);
+    }
+    await sandbox.kubectl(["wait", "crd", `oldmachinetemplates.${group}`, "--for=condition=Established"]);
+    const older = { apiVersion: `${group}/v1beta1`, kind: "OldMachineTemplate" };
+    const [clusterClass, cluster] = edited(
+      ({ ClusterClass, Cluster }) => {
+        ClusterClass.metadata.name = Cluster.spec.topology.classRef.name = "older";
+        Object.assign(ClusterClass.spec.workers.machineDeployments[0].infrastructure.templateRef, older);
+        Object.assign(ClusterClass.spec.patches[0].definitions[0].selector, older);
+        Cluster.spec.topology.workers.machineDeployments = [worker("web", { replicas: 0 })];
+      },
+      [small[0], small.at(-1)],
+    );
+    await apply(readFileSync(`${examples}/before/class.yaml`, "utf8"));
+    await apply({ ...older, metadata: { name: "standard" }, spec: { template: { spec: {} } } });
+    clusterClass.spec.patches[0].definitions[0].jsonPatches.push({
+      op: "add",
+      path: "/spec/template/spec/disks",
+      value: [{ size: 9 }],
+    });
+    await apply(clusterClass);
+    await apply(cluster);
+
+    const inUse = async () => {
+      const [pool] = await sandbox.api.list(kinds.MachineDeployment);
+      return sandbox.api.get<any>(
+        kindNamed(group, older.kind),
+        "default",
+        pool.spec.template.spec.infrastructureRef.name,
+      );
+    };
+    const first = await eventually(inUse);
+    expect(first.spec.template.spec).toMatchObject({ size: "small", disks: [{ size: 9, type: "ssd" }] });
+    // An edit by another owner makes the topology ask the server again.
+    await sandbox.api.patch(first, { spec: { template: { spec: { zone: "a" } } } });
+    await eventually(async () =>
+      expect((await sandbox.audit()).some(({ requestURI }) => /oldmachinetemplates.*dryRun/.test(requestURI))).toBe(
+        true,
+      ),
+    );
+    await setTopology({ variables: [{ name: "workerSize", value: "large" }] });
+    await eventually(async () => expect((await inUse()).spec.template.spec.size).toBe("large"));
+    const created = (await sandbox.audit()).flatMap(
+      ({ requestURI }) => /oldmachinetemplates\/(shop[\w-]+)/.exec(requestURI)?.[1] ?? [],
+    );
+    expect(new Set(created).size).toBe(2);
+    const versions = conditionOf(await sandbox.api.get(kinds.ClusterClass, "default", "older"), "RefVersionsUpToDate");
+    expect(versions?.status).toBe("False");
   });
 });

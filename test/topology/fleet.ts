@@ -14,10 +14,7 @@ export const objectsIn = (path: string, text: string): any[] =>
 
 export const manifests = (path: string) => objectsIn(path, readFileSync(path, "utf8"));
 
-export const standard = [
-  ...manifests(`${examples}/before/class.yaml`),
-  ...manifests(`${examples}/before/cluster.yaml`),
-];
+const standard = [...manifests(`${examples}/before/class.yaml`), ...manifests(`${examples}/before/cluster.yaml`)];
 
 /** A copy of the objects, changed by `edit`, which is given the first of each kind. */
 export function edited(edit: (byKind: any) => unknown, objects = standard): any[] {

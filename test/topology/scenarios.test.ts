@@ -273,6 +273,19 @@ test("other owners' fields are not drift, but an edit to one of ours is undone",
   expect(await scenario.writesAfterRestart()).toEqual([]);
 });
 
+test("an empty list that a patch leaves is not sent to the API, unless it means something", async () => {
+  const objects = edited(({ ClusterClass: { spec } }) => {
+    const selector = { ...spec.controlPlane.templateRef, name: undefined, matchResources: { controlPlane: true } };
+    const value = { files: [], initConfiguration: { nodeRegistration: { taints: [] } } };
+    const jsonPatches = [{ op: "add", path: "/spec/template/spec/kubeadmConfigSpec", value }];
+    spec.patches.push({ name: "lists", definitions: [{ selector, jsonPatches }] });
+  }, small);
+  const { api } = await Scenario.settled(objects);
+  expect(api.all(kinds.KubeadmControlPlane)[0].spec.kubeadmConfigSpec).toEqual({
+    initConfiguration: { nodeRegistration: { taints: [] } },
+  });
+});
+
 test("upstream's finalizers do not hold up a fleet that was taken over", async () => {
   const scenario = await Scenario.settled(small);
   for (const pool of [deployment(scenario, "batch"), ...scenario.api.all(kinds.MachineSet)]) {

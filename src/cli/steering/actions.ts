@@ -93,7 +93,9 @@ async function restartInTopology(api: Api, pool: Pool, after: string, tries = 5)
   const cluster = await clusterOf(api, pool);
   const entry = cluster && topologyEntryOf(cluster, pool);
   if (!cluster || !entry) return undefined;
-  const restarted = { ...entry, rollout: { ...entry.rollout, after } };
+  // An entry that sets `after` no longer takes its class's strategy.
+  const strategy = isDeployment(pool) ? valueAt(pool.spec, "rollout", "strategy") : undefined;
+  const restarted = { ...entry, rollout: { strategy, ...entry.rollout, after } };
   const machineDeployments = cluster.spec?.topology?.workers?.machineDeployments?.map((one) =>
     one === entry ? restarted : one,
   );

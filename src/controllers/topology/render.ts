@@ -4,6 +4,8 @@ import { valueAt } from "../../api/json.ts";
 import { kinds } from "../../api/kinds.ts";
 import { type KubeObject, kindOf } from "../../api/object.ts";
 import { parseObject } from "../../api/parse.ts";
+import { schemaOf } from "../../api/schemas/index.ts";
+import { withoutBlanks } from "../../api/schemas/tidy.ts";
 import type { ClusterClass } from "../../api/types.ts";
 import { ourKind } from "../../api/versions.ts";
 import { applyHookPatch } from "../../hooks/patch.ts";
@@ -100,10 +102,15 @@ async function applyExternal(
   return patched;
 }
 
-/** A patch can make one of our own templates invalid, and may have been written for its older version. */
-function checked(template: KubeObject, original: KubeObject): KubeObject {
-  const same = { ...template, apiVersion: original.apiVersion, kind: original.kind };
-  return ourKind(same) ? within("PatchFailed", "after the class's patches", () => parseObject(same)) : same;
+/**
+ * A patch can make one of our own templates invalid, may have been written for its older version, and may leave
+ * an empty list for others to add to, which the API would refuse.
+ */
+function checked(template: KubeObject): KubeObject {
+  const kind = ourKind(template);
+  if (!kind) return template;
+  const parsed = within("PatchFailed", `${kind} after the class's patches`, () => parseObject(template));
+  return withoutBlanks(schemaOf(kind), parsed) as KubeObject;
 }
 
 /** The patched templates, in the order of the members' slots. */
@@ -132,6 +139,6 @@ export async function render(context: Context, job: Job): Promise<KubeObject[]> 
     const request = { variables, items: items.map(({ uid: _uid, ...item }) => item) };
     await ask(context, "ValidateTopology", handler, request, patch.external?.settings);
   }
-  const templates = parts.map(({ template }, at) => checked(template, (input.parts[at] as Part).template));
+  const templates = parts.map(({ template }) => checked(template));
   return memory.keep("templates", question, templates, pass.now + lifetime);
 }

@@ -61,12 +61,13 @@ export async function sweep(context: Context, current: Current, members: Member[
     ...used.map(({ kind, name }) => `${kind}/${name}`),
     ...members.filter((member) => healthCheckOf(cluster, member)).map(({ name }) => `MachineHealthCheck/${name}`),
   ]);
-  for (const kind of [...memory.kinds, kinds.MachineHealthCheck]) {
-    for (const object of kube.list<KubeObject>(kind, madeByTopology, cluster.metadata.uid ?? "")) {
-      if (kept.has(`${object.kind}/${object.metadata.name}`)) continue;
-      await kube.delete(object);
-      forgetObject(context, object);
-    }
+  // All of it is chosen before the first await, from one view of the cache.
+  const unused = [...memory.kinds, kinds.MachineHealthCheck]
+    .flatMap((kind) => kube.list<KubeObject>(kind, madeByTopology, cluster.metadata.uid ?? ""))
+    .filter(({ kind, metadata }) => !kept.has(`${kind}/${metadata.name}`));
+  for (const object of unused) {
+    await kube.delete(object);
+    forgetObject(context, object);
   }
 }
 
