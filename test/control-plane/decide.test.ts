@@ -76,7 +76,7 @@ test("whatever the state, no step costs etcd its quorum", () => {
       expect(view.members.find(({ name }) => name === step.peer.name).deletion).toBe("held");
     }
   };
-  fc.assert(fc.property(views, check), { numRuns: Number(process.env.ROLLWRIGHT_SEEDS ?? 20) * 250, seed: 5 });
+  fc.assert(fc.property(views, check), { numRuns: Number(process.env.SEEDS ?? 20) * 250, seed: 5 });
   expect([...taken].sort()).toEqual([
     "create",
     "delete",

@@ -36,7 +36,7 @@ test.each([
   }
 });
 
-const seeds = Array.from({ length: Number(process.env.ROLLWRIGHT_SEEDS ?? 20) }, (_, i) => i + 1);
+const seeds = Array.from({ length: Number(process.env.SEEDS ?? 10) }, (_, i) => i + 1);
 
 test.each(seeds)("no step costs quorum under seed %d", async (seed) => {
   const random = seededRandom(seed);

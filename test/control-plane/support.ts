@@ -1,48 +1,12 @@
 import { expect } from "vitest";
 import { conditionOf } from "../../src/api/conditions.ts";
-import { mergePatch } from "../../src/api/json.ts";
 import { kinds } from "../../src/api/kinds.ts";
 import { controllerOf } from "../../src/api/object.ts";
-import { hostedCluster, templateRef } from "../support/fleet.ts";
 import { Scenario } from "../support/scenario.ts";
 
-const metadata = { name: "shop", namespace: "default" };
-const controlPlaneRef = { apiGroup: "controlplane.cluster.x-k8s.io", kind: "KubeadmControlPlane", name: "shop" };
-
-/** A cluster with a KubeadmControlPlane of 3, with each of `patches` merged into its spec. */
-export function kubeadmCluster(...patches) {
-  const [cluster, infrastructure, _hosted, ...templates] = hostedCluster();
-  const spec = {
-    replicas: 3,
-    version: "v1.33.4",
-    machineTemplate: { spec: { infrastructureRef: templateRef("small") } },
-  };
-  return [
-    mergePatch(cluster, { spec: { controlPlaneRef } }),
-    infrastructure,
-    {
-      apiVersion: kinds.KubeadmControlPlane.apiVersion,
-      kind: controlPlaneRef.kind,
-      metadata,
-      spec: patches.reduce(mergePatch, spec),
-    },
-    ...templates,
-  ];
-}
+export { healthCheck, kubeadmCluster } from "../support/fleet.ts";
 
 export const deleteFirst = { rollout: { strategy: { type: "RollingUpdate", rollingUpdate: { maxSurge: 0 } } } };
-
-/** A check of every machine in the cluster, which fails a Node that has been silent for five minutes. */
-export const healthCheck = (...patches) => ({
-  apiVersion: kinds.MachineHealthCheck.apiVersion,
-  kind: "MachineHealthCheck",
-  metadata,
-  spec: patches.reduce(mergePatch, {
-    clusterName: "shop",
-    selector: {},
-    checks: { unhealthyNodeConditions: [{ type: "Ready", status: "Unknown", timeoutSeconds: 300 }] },
-  }),
-});
 
 /** A scenario that also checks, after every write and every change to etcd, that etcd has its quorum. */
 export class PlaneScenario extends Scenario {
