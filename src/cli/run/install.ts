@@ -8,7 +8,7 @@ import { failedWith } from "../../kube/port.ts";
 import type { Webhook } from "./webhook.ts";
 
 const manager = "rollwright";
-const checksum = "rollwright.io/checksum";
+export const checksum = "rollwright.io/checksum";
 /** Upstream's CRDs ask cert-manager to keep writing upstream's CA into them. */
 const injectCa = "cert-manager.io/inject-ca-from";
 

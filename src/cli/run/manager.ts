@@ -3,6 +3,7 @@ import { messageOf } from "../../api/errors.ts";
 import { LiveApi } from "../../kube/live/api.ts";
 import { leadWhile } from "../../kube/live/election.ts";
 import { pause } from "../../kube/live/waiting.ts";
+import { watchStandby } from "../takeover/standby.ts";
 import { type Address, listen } from "./listen.ts";
 import { leaseNameOf } from "./shard.ts";
 import { runTerm, type TermOptions } from "./term.ts";
@@ -30,7 +31,8 @@ export async function runManager(settings: ManagerSettings, signal: AbortSignal)
     if (settings.metrics) await metrics?.serve(settings.metrics, api, ended.signal);
     const webhook =
       settings.webhook && (await (await import("./webhook.ts")).serveWebhook(api, settings.webhook, log, ended.signal));
-    const objection = await watchUpstream(api);
+    const [leases, standby] = await Promise.all([watchUpstream(api), watchStandby(api)]);
+    const objection = (): string | undefined => leases() ?? standby();
     ready = true;
     const election = { endpoint, namespace, name: leaseNameOf(settings), leaseSeconds, objection, log, signal };
     await leadWhile(election, async (term) => {

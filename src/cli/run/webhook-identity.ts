@@ -16,7 +16,7 @@ export interface WebhookIdentity {
   token: string;
 }
 
-const secretName = "rollwright-webhook";
+export const secretName = "rollwright-webhook";
 
 /** Reads the shared identity, and makes or renews it if that is due. When replicas race, all end up with the winner's. */
 export async function ensureIdentity(api: Api, namespace: string, host: string, now: number): Promise<WebhookIdentity> {
