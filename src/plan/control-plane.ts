@@ -87,6 +87,7 @@ export const controlPlaneFindings = (sides: Sides, pools: readonly PoolPlan[]): 
     .filter(({ kind, updatedHarmlessly }) => kind === "KubeadmControlPlane" && updatedHarmlessly > 0)
     .map(noSpare),
   ...sides.after.all(kinds.Cluster).flatMap((cluster) => skewFindings(sides, cluster)),
+  ...sides.after.all(kinds.KubeadmControlPlane).flatMap(heldCoreDns),
   ...unbrakedChecks(sides.after),
 ];
 
@@ -100,6 +101,15 @@ function noSpare({ kind, namespace, name, replicas }: PoolPlan): Finding {
     fix: "Unless you are sure of that, leave `affectsAvailability` unset, so that a spare joins first.",
     objects: [id],
   };
+}
+
+/** It stops no machine, so it is no stall. */
+function heldCoreDns(controlPlane: KubeadmControlPlane): Finding[] {
+  const { reason: code = "", message } = conditionOf(controlPlane, rolloutHeld) ?? {};
+  if (code !== "CorefileNeedsMigration" && code !== "CoreDNSDowngrade") return [];
+  const id = idOf(controlPlane);
+  const fix = "Choose another `clusterConfiguration.dns.imageTag`, or move CoreDNS by hand.";
+  return [{ severity: "warning", code, message: `${id}: ${message}`, fix, objects: [id] }];
 }
 
 const poolOf = (inventory: Inventory, { metadata }: Machine) =>

@@ -11,7 +11,7 @@ type Rule = { type: string; status: string; timeoutSeconds: number };
 
 const defaultStartupSeconds = 600;
 /** What an in-place update adds to every timeout, since it may restart the machine. */
-export const restartSeconds = 1800;
+const restartSeconds = 1800;
 
 export interface Symptom {
   reason: "HasRemediateAnnotation" | "NodeDeleted" | "NodeStartupTimeout" | "UnhealthyNode" | "UnhealthyMachine";

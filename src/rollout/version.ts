@@ -1,8 +1,8 @@
 /** Kubernetes versions, by their three numbers. A vendor's suffix, such as `+vmware.1` or `-eks-4f5`, plays no part. */
 
-export type Version = [major: number, minor: number, patch: number];
+type Version = [major: number, minor: number, patch: number];
 
-export function parseVersion(text: string | undefined): Version {
+function parseVersion(text: string | undefined): Version {
   const [, major = 0, minor = 0, patch = 0] = /^v?(\d+)(?:\.(\d+))?(?:\.(\d+))?/.exec(text ?? "") ?? [];
   return [Number(major), Number(minor), Number(patch)];
 }

@@ -1,12 +1,15 @@
 import { kinds } from "../api/kinds.ts";
 import { type ConfigMap, k8s, type Node, type Pod, type Workload } from "../api/kubernetes.ts";
 import { type KnownKind, type KubeObject, kindOf, ownerReferenceTo, timestamp } from "../api/object.ts";
+import type { KubeadmControlPlane } from "../api/types.ts";
 import { idOfToken } from "../controllers/bootstrap/tokens.ts";
 import { type Component, systemNamespace } from "../controllers/control-plane/keys.ts";
 import { kubeadmConfigName } from "../controllers/control-plane/workload.ts";
 import type { Kube } from "../kube/client.ts";
 import { clusterKeyOf } from "../kube/indexes.ts";
 import { updateClusterConfiguration } from "../kubeadm/config.ts";
+import type { ClusterConfiguration } from "../kubeadm/spec.ts";
+import { coreDnsImage, kubeProxyImage } from "../rollout/control-plane/addons.ts";
 
 /** What kubeadm and the kubelet put in a workload cluster's kube-system. */
 
@@ -58,17 +61,19 @@ function addon(kind: KnownKind<Workload>, name: string, image: string): Workload
   };
 }
 
-const addons = (version: string): KubeObject[] => [
-  addon(k8s.DaemonSet, "kube-proxy", `registry.k8s.io/kube-proxy:${version.replaceAll("+", "_")}`),
-  addon(k8s.Deployment, "coredns", "registry.k8s.io/coredns/coredns:v1.11.3"),
+type Spec = Pick<KubeadmControlPlane["spec"], "version" | "kubeadmConfigSpec">;
+
+const addons = (version: string, configuration: ClusterConfiguration): KubeObject[] => [
+  addon(k8s.DaemonSet, "kube-proxy", kubeProxyImage("registry.k8s.io/kube-proxy", version, configuration)),
+  addon(k8s.Deployment, "coredns", coreDnsImage("registry.k8s.io/coredns/coredns:v1.11.3", configuration)),
   {
     ...inSystem(k8s.ConfigMap, "coredns"),
     data: { Corefile: ".:53 {\n    kubernetes cluster.local\n}\n" },
   } as ConfigMap,
 ];
 
-async function setAddons(workload: Kube, version: string, present: boolean): Promise<void> {
-  for (const object of addons(version)) {
+async function setAddons(workload: Kube, { version, kubeadmConfigSpec }: Spec, present: boolean): Promise<void> {
+  for (const object of addons(version, kubeadmConfigSpec?.clusterConfiguration ?? {})) {
     const found = await workload.api.get(kindOf(object), systemNamespace, object.metadata.name);
     if (present && !found) await workload.create(object);
     if (!present && found) await workload.delete(found);
@@ -79,17 +84,17 @@ async function setAddons(workload: Kube, version: string, present: boolean): Pro
 const usedBy = "simulated.rollwright.io/clusters";
 
 /** Does what `kubeadm init` does to the cluster, or with `present` false undoes it. */
-export async function install(workload: Kube, cluster: string, version: string, present: boolean): Promise<void> {
+export async function install(workload: Kube, cluster: string, spec: Spec, present: boolean): Promise<void> {
   const map = workload.get(k8s.ConfigMap, systemNamespace, kubeadmConfigName);
   const before = map?.metadata.annotations?.[usedBy]?.split(",") ?? [];
   if (before.includes(cluster) === present) return;
   const users = present ? [...before, cluster] : before.filter((other) => other !== cluster);
   // Two control planes at different versions would take turns setting one kube-proxy's image for ever.
-  await setAddons(workload, version, present && users.length === 1);
+  await setAddons(workload, spec, present && users.length === 1);
   const annotations = { [usedBy]: users.join() };
   if (!map) {
     const base = inSystem(k8s.ConfigMap, kubeadmConfigName);
-    const data = { ClusterConfiguration: updateClusterConfiguration("", {}, version) };
+    const data = { ClusterConfiguration: updateClusterConfiguration("", {}, spec.version) };
     await workload.create<ConfigMap>({ ...base, metadata: { ...base.metadata, annotations }, data });
   } else if (users.length > 0) {
     await workload.patch(map, { metadata: { annotations } });

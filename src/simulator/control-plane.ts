@@ -84,7 +84,7 @@ export class SimulatedControlPlanes implements ControlPlaneAccess {
     const machines = machinesIn(pass.kube, key);
     if (isDeleting(controlPlane) && machines.every(isDeleting)) {
       if (this.#etcds.delete(key)) await dropTokens(pass.kube, workload, key);
-      return install(workload, key, controlPlane.spec.version, false);
+      return install(workload, key, controlPlane.spec, false);
     }
 
     const running = machines.flatMap((machine): Running[] => {
@@ -112,7 +112,8 @@ export class SimulatedControlPlanes implements ControlPlaneAccess {
         );
       }
     }
-    if (running[0]) await install(workload, key, running[0].machine.spec.version ?? controlPlane.spec.version, true);
+    const version = running[0]?.machine.spec.version;
+    if (version) await install(workload, key, { ...controlPlane.spec, version }, true);
   }
 
   #keepMembers(etcd: SimulatedEtcd, running: Running[], pass: Pass): void {

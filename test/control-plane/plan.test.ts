@@ -62,6 +62,12 @@ describe("a plan", () => {
     expect(codesOf(result)).toEqual(["warning ControlPlaneUpdateWithoutSpare"]);
   });
 
+  test("warns when CoreDNS would keep its image", async () => {
+    const dns = (imageTag) => kubeadmCluster({ kubeadmConfigSpec: { clusterConfiguration: { dns: { imageTag } } } });
+    expect(codesOf(await planOf(dns("v1.10.0"), dns("v1.10.1")))).toEqual([]);
+    expect(codesOf(await planOf(dns("v1.10.1"), dns("v1.10.0")))).toEqual(["warning CoreDNSDowngrade"]);
+  });
+
   test("names what changed in a template or config, and shows no secret", async () => {
     const change = {
       machineTemplate: { spec: { infrastructureRef: templateRef("large") } },

@@ -1,34 +1,25 @@
-import { conditionOf, type Hold, type Verdict, verdict, withConditions } from "../../api/conditions.ts";
-import { messageOf } from "../../api/errors.ts";
+import { type Hold, type Verdict, verdict, withConditions } from "../../api/conditions.ts";
 import { kinds } from "../../api/kinds.ts";
 import { controllerOf, isDeleting, keyFor } from "../../api/object.ts";
 import type { KubeadmControlPlane, Machine } from "../../api/types.ts";
 
 import { type Controller, ignoresStatus, type Pass } from "../../kube/manager.ts";
-import { failedWith } from "../../kube/port.ts";
-import { NotReady } from "../../kube/topic.ts";
-import { deadlinesOf } from "../../rollout/control-plane/change.ts";
-import { decide } from "../../rollout/control-plane/decide.ts";
-import { troubleOf } from "../../rollout/control-plane/quorum.ts";
-import { hold, type Step, type View } from "../../rollout/control-plane/view.ts";
 import { ensureCertificates, ensureKubeconfig } from "../bootstrap/secrets.ts";
 import { censusOf } from "../cluster/census.ts";
 import { isPaused, pausedVerdict } from "../cluster/facts.ts";
 import { referenced } from "../contract.ts";
 import { adopt, clusterReference } from "../owners.ts";
 import type { Ports } from "../ports.ts";
+import { advance } from "./advance.ts";
 import { finalizer } from "./keys.ts";
 import { syncMachine } from "./machines.ts";
-import { hasStarted, observe, reportOnMachines } from "./observe.ts";
+import { hasStarted, observe } from "./observe.ts";
 import { hostFacts, machinesIn, type Plane, partsOf } from "./plane.ts";
-import { viewVerdicts, writeStatus } from "./status.ts";
-import { partsNamed, release, takeStep } from "./steps.ts";
-import { askAbout } from "./update.ts";
-import { recordExpiry, updateAddons } from "./workload.ts";
+import { writeStatus } from "./status.ts";
+import { release } from "./steps.ts";
 
-const minute = 60_000;
 /** As long as a Machine's own conditions are believed after its cluster goes out of reach. */
-const disconnectedGrace = 5 * minute;
+const disconnectedGrace = 5 * 60_000;
 
 export const controlPlaneControllers = (ports: Ports): Controller[] => [
   {
@@ -113,66 +104,7 @@ async function keepUp(plane: Plane, machines: Machine[]): Promise<void> {
     if (!(staleAt <= pass.now)) return pass.wakeAt(staleAt || Number.POSITIVE_INFINITY);
   }
 
-  const look = () => observe(plane, workload, initialized, missing);
-  const observation = await look();
-  const { view } = observation;
-  const step = await decideWithExtension(plane, view, async () => (await look()).view);
-  scheduleChecks(plane, view);
-  await reportOnMachines(plane, observation, step);
-  const report = (hold: Hold | undefined): Promise<void> => {
-    const repairs = [view.repair, ...view.members.map(({ replaces }) => replaces)].flatMap((repair) => repair ?? []);
-    return writeStatus(plane, { verdicts: [...viewVerdicts(view), certificates], hold, initialized, repairs });
-  };
-  let waitsFor = step.kind === "hold" ? step : undefined;
-  try {
-    await takeStep(plane, view, step, workload);
-    if (step.kind === "settled" && workload) waitsFor = (await updateAddons(plane, workload)) as typeof waitsFor;
-  } catch (error) {
-    if (!(error instanceof NotReady) && !failedWith(error, 404, 409))
-      await report({ reason: "StepFailed", message: messageOf(error).slice(0, 1024) });
-    throw error;
-  }
-  await report(waitsFor);
-  if (step.kind === "hold" || step.kind === "settled") await recordExpiries(plane, view);
-}
-
-/** An extension that cannot be asked stalls the rollout: it must never read as "replace". */
-async function decideWithExtension(plane: Plane, view: View, lookAgain: () => Promise<View>): Promise<Step> {
-  const step = decide(view);
-  if (step.kind !== "ask") return step;
-  try {
-    const answer = await askAbout(plane, partsNamed(plane, step.machine));
-    // An extension may take half a minute to answer, and an update has no later check of etcd to catch it.
-    const next = decide({ ...(answer.uncovered.length === 0 ? await lookAgain() : view), answer });
-    return next.kind === "update" && next.machine !== step.machine ? step : next;
-  } catch (error) {
-    if (error instanceof NotReady) throw error;
-    plane.pass.checkAt(plane.pass.now + 10_000);
-    return hold("ExtensionFailed", `Could not ask whether to update in place: ${messageOf(error).slice(0, 1024)}`);
-  }
-}
-
-function scheduleChecks({ pass, ports, controlPlane, machines }: Plane, view: View): void {
-  const deadlines = machines.flatMap(({ machine }) => deadlinesOf(controlPlane, machine, ports.engine));
-  for (const { field, at } of deadlines.filter(({ at }) => at > pass.now)) {
-    // `after` is asked for once, so a plan waits for it. The others come round for ever.
-    if (field === "after") pass.wakeAt(at);
-    else pass.checkAt(at);
-  }
-  const { etcd, members } = view;
-  const unsettled =
-    etcd &&
-    (etcd.peers.some(({ trouble }) => trouble) || members.some((member) => member.node && troubleOf(view, member)));
-  const since = conditionOf(controlPlane, "RolloutHeld")?.lastTransitionTime;
-  const isRecent =
-    !(Date.parse(since ?? "") < pass.now - 30 * minute) || conditionOf(controlPlane, "RolloutHeld")?.status !== "True";
-  pass.checkAt(pass.now + (!unsettled ? 10 * minute : isRecent ? 5000 : minute));
-}
-
-async function recordExpiries(plane: Plane, { members }: View): Promise<void> {
-  for (const { name, trouble, update, deletion } of members) {
-    if (!trouble && !update && !deletion) await recordExpiry(plane, partsNamed(plane, name));
-  }
+  await advance(plane, workload, () => observe(plane, workload, initialized, missing), certificates);
 }
 
 /** The cluster goes with its control plane, so the machines go together and etcd is left as it is. */
