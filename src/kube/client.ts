@@ -1,9 +1,10 @@
 import { type MergePatch, mergePatch, mergePatchBetween } from "../api/json.ts";
-import { type Kind, type KubeObject, keyFor, keyOf, kindOf } from "../api/object.ts";
+import { type Kind, type KubeObject, kindOf } from "../api/object.ts";
 import type { Cache } from "./cache.ts";
 import { isApplied } from "./fields.ts";
 import type { Members } from "./indexes.ts";
 import type { Api, Contract, DeleteOptions } from "./port.ts";
+import { whole } from "./slots.ts";
 import type { Selection, Store, Tally } from "./store.ts";
 import { NotReady, type Reader } from "./topic.ts";
 
@@ -32,7 +33,10 @@ export class Kube {
     name: string,
     wakeOn?: Selection<T, unknown>,
   ): T | undefined {
-    return this.#store(kind).get(this.#reader, keyFor(namespace, name), wakeOn);
+    const { slots } = this.#store(kind);
+    if (!wakeOn) return slots.select(this.#reader, namespace, name, whole);
+    slots.select(this.#reader, namespace, name, wakeOn);
+    return slots.peek(namespace, name);
   }
 
   /** Like `get`, but wakes only when the selected value changes. Use it on an object that many read. */
@@ -42,7 +46,7 @@ export class Kube {
     name: string,
     selection: Selection<T, V>,
   ): V {
-    return this.#store(kind).select(this.#reader, keyFor(namespace, name), selection);
+    return this.#store(kind).slots.select(this.#reader, namespace, name, selection);
   }
 
   list<T extends KubeObject>(kind: Kind<T>, members: Members<T> | Members<KubeObject>, key: string): T[] {
@@ -88,7 +92,7 @@ export class Kube {
 
   /** Creates or updates by server-side apply. It never brings back an object that was deleted meanwhile. */
   async apply<T extends KubeObject>(desired: T, manager: string): Promise<T> {
-    const current = this.#store(kindOf(desired)).objects.get(keyOf(desired));
+    const current = this.#store(kindOf(desired)).slots.peek(desired.metadata.namespace, desired.metadata.name);
     if (current && isApplied(current, desired, manager)) return current;
     const uid = desired.metadata.uid ?? current?.metadata.uid;
     const object = uid ? { ...desired, metadata: { ...desired.metadata, uid } } : desired;

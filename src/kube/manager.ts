@@ -28,6 +28,8 @@ export interface Pass extends Reader {
 export interface Controller<T extends KubeObject = KubeObject> {
   name: string;
   kind: Kind<T>;
+  /** Which objects are its business. By default all are; the rest cost it nothing. */
+  concerns?(object: T): boolean;
   /** Which changes to its own object wake it. By default all do. */
   wakesOn?(before: T, after: T): boolean;
   /** Never runs twice at once for one object. A failure is retried with backoff. */
@@ -64,7 +66,9 @@ class Task implements Pass {
   deadline = Number.POSITIVE_INFINITY;
   upkeep = Number.POSITIVE_INFINITY;
   timers: Timer[] = [];
-  topics = new Set<Topic>();
+  /** What it follows, and the pass that last read each. */
+  readonly topics = new Map<Topic, number>();
+  passes = 0;
   postponedUntil: number | undefined;
   postponing = false;
 
@@ -90,8 +94,16 @@ class Task implements Pass {
   }
 
   follow(topic: Topic): void {
-    this.topics.add(topic);
-    topic.add(this);
+    if (!this.topics.has(topic)) topic.add(this);
+    this.topics.set(topic, this.passes);
+  }
+
+  forgetUnread(): void {
+    this.topics.forEach((lastRead, topic) => {
+      if (lastRead === this.passes) return;
+      this.topics.delete(topic);
+      topic.remove(this);
+    });
   }
 
   wake(): void {
@@ -120,7 +132,8 @@ export class Manager {
   readonly #options: ManagerOptions;
   readonly #tasks: Map<string, Task>[] = [];
   readonly #unlisten: (() => void)[] = [];
-  readonly #running = new Set<Promise<void>>();
+  #running = 0;
+  #onIdle: (() => void)[] = [];
   #queue: Task[] = [];
   #stopped = false;
 
@@ -134,10 +147,12 @@ export class Manager {
     const tasks = new Map<string, Task>();
     this.#tasks.push(tasks);
     const unlisten = cache.store(controller.kind).listen((before, after) => {
-      if (before && after && controller.wakesOn && !controller.wakesOn(before, after)) return;
+      const was = before !== undefined && controller.concerns?.(before) !== false;
+      const is = after !== undefined && controller.concerns?.(after) !== false;
+      if (was && is ? controller.wakesOn?.(before, after) === false : after && !was && !is) return;
       const key = keyOf((after ?? before) as KubeObject);
       let task = tasks.get(key);
-      if (!task && after) {
+      if (!task && is) {
         task = new Task(controller, key, tasks, cache, this.#enqueue);
         tasks.set(key, task);
       }
@@ -163,7 +178,7 @@ export class Manager {
     for (const tasks of this.#tasks) {
       for (const task of tasks.values()) for (const timer of task.timers) timer.cancel();
     }
-    await Promise.all(this.#running);
+    if (this.#running > 0) await new Promise<void>((resolve) => this.#onIdle.push(resolve));
   }
 
   readonly #enqueue = (task: Task): void => {
@@ -178,18 +193,16 @@ export class Manager {
       cache.resolveDoubts().then(this.#dispatch, () => clock.after(1000, this.#dispatch));
       return;
     }
-    const batch = Promise.all(this.#queue.splice(0).map((task) => this.#run(task))).then(() => {
-      this.#running.delete(batch);
-    });
-    this.#running.add(batch);
+    for (const task of this.#queue.splice(0)) void this.#run(task);
   };
 
   async #run(task: Task): Promise<void> {
     const { cache, clock, accepts, onPass } = this.#options;
-    const { controller, topics: followed } = task;
-    const object = cache.store(controller.kind).objects.get(task.key);
-    for (const timer of task.timers.splice(0)) timer.cancel();
-    task.topics = new Set();
+    const { controller } = task;
+    const stored = cache.store(controller.kind).objects.get(task.key);
+    const object = stored && controller.concerns?.(stored) !== false ? stored : undefined;
+    while (task.timers.length > 0) task.timers.pop()?.cancel();
+    task.passes++;
     task.state = "running";
     task.now = clock.now();
     if (!task.postponing) task.postponedUntil = undefined;
@@ -197,16 +210,18 @@ export class Manager {
     task.deadline = task.upkeep = Number.POSITIVE_INFINITY;
     if (object && (!accepts || accepts(object))) {
       let failure: unknown;
+      this.#running++;
       try {
         await controller.reconcile(object, task);
         task.failures = 0;
       } catch (error) {
         failure = this.#failed(task, error);
       }
+      if (--this.#running === 0) for (const resolve of this.#onIdle.splice(0)) resolve();
       task.error = failure;
       onPass?.(controller, object, failure);
     }
-    for (const topic of followed) if (!task.topics.has(topic)) topic.remove(task);
+    task.forgetUnread();
     if (this.#stopped) return;
     if ((task.state as Task["state"]) === "wokenWhileRunning" && task.failures < 3) return this.#enqueue(task);
     task.state = "idle";

@@ -1,13 +1,12 @@
-import { equal } from "../api/json.ts";
 import { type KubeObject, keyOf } from "../api/object.ts";
 import type { Contract, WatchSink } from "./port.ts";
+import { Slots, whole } from "./slots.ts";
 import { type Reader, Topic } from "./topic.ts";
 
 /** Groups objects under keys. Define one once, at module level: its identity names it. */
 export type Index<T> = (object: T) => string | undefined;
 
-/** Reduces an object to what a reader cares about. Define one once, at module level. */
-export type Selection<T, V> = (object: T | undefined) => V;
+export type { Selection } from "./slots.ts";
 
 /** State kept up to date for each key of an index, so that no reconcile has to scan the group. */
 export interface Tally<T, S> {
@@ -27,21 +26,19 @@ interface Group {
 
 export const versionOf = (object: KubeObject): number => Number(object.metadata.resourceVersion);
 
-const whole = <T>(object: T): T => object;
-
 /**
  * The cached objects of one kind. The watch fills it, and so does the reply to each of our own writes,
  * which is why a reconcile always sees the writes before it, however far the watch lags.
  */
 export class Store<T extends KubeObject> implements WatchSink<T> {
   readonly objects = new Map<string, T>();
+  readonly slots = new Slots<T>();
   /** Changes when the store becomes readable or its watch goes down or comes back. */
   readonly readiness = new Topic();
   synced = false;
   error: Error | undefined;
   contract: Contract = "v1beta2";
 
-  readonly #selections = new Map<string, Map<Selection<T, unknown>, Topic>>();
   readonly #tallies = new Map<Tally<T, unknown>, Map<string, Group>>();
   readonly #listeners = new Set<Listener<T>>();
   /** UIDs that we know to be gone, though the watch has yet to say so. */
@@ -114,20 +111,6 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
     return () => this.#listeners.delete(listener);
   }
 
-  select<V>(reader: Reader, key: string, selection: Selection<T, V>): V {
-    return selection(this.get(reader, key, selection));
-  }
-
-  get(reader: Reader, key: string, selection: Selection<T, unknown> = whole): T | undefined {
-    const topics = this.#selections.get(key) ?? new Map<Selection<T, unknown>, Topic>();
-    const known = topics.get(selection);
-    const topic =
-      known ?? new Topic(() => topics.delete(selection) && topics.size === 0 && this.#selections.delete(key));
-    reader.follow(topic);
-    if (!known && topic.isRead) this.#selections.set(key, topics.set(selection, topic));
-    return this.objects.get(key);
-  }
-
   tally<S>(reader: Reader, tally: Tally<T, S>, key: string): S {
     let groups = this.#tallies.get(tally);
     if (!groups) {
@@ -143,11 +126,10 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
 
   #accept(object: T): void {
     if (this.#gone.size > 0 && this.#gone.has(object.metadata.uid ?? "")) return;
-    const key = keyOf(object);
-    const cached = this.objects.get(key);
+    const cached = this.slots.peek(object.metadata.namespace, object.metadata.name);
     // A provider's upgrade lists the same objects again, at another API version.
     const known = cached?.apiVersion === object.apiVersion && versionOf(object) <= versionOf(cached);
-    if (!known) this.#set(key, this.#trim(object));
+    if (!known) this.#set(keyOf(object), this.#trim(object));
   }
 
   #set(key: string, after: T | undefined): void {
@@ -155,9 +137,8 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
     if (after) this.objects.set(key, after);
     else this.objects.delete(key);
     for (const [tally, groups] of this.#tallies) retally(tally, groups, before, after);
-    for (const [selection, topic] of this.#selections.get(key) ?? []) {
-      if (selection === whole || !equal(selection(before), selection(after))) topic.changed();
-    }
+    const { namespace, name } = ((after ?? before) as T).metadata;
+    this.slots.set(namespace, name, after);
     for (const listener of this.#listeners) listener(before, after);
   }
 }

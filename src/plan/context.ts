@@ -27,8 +27,8 @@ const standIn = (
 });
 
 export function templatesOf(pool: MachineDeployment | MachineSet | KubeadmControlPlane): ContractReference[] {
-  if (pool.kind !== "KubeadmControlPlane") return templateRefsOf(pool);
-  const ref = pool.spec.machineTemplate?.spec?.infrastructureRef;
+  if (pool.kind !== "KubeadmControlPlane") return templateRefsOf(pool as MachineSet);
+  const ref = (pool as KubeadmControlPlane).spec.machineTemplate?.spec?.infrastructureRef;
   return ref ? [ref] : [];
 }
 

@@ -3,7 +3,7 @@ import type { Finding } from "../api/finding.ts";
 import { type Difference, equal } from "../api/json.ts";
 import { kinds } from "../api/kinds.ts";
 import { controllerOf, idOf, isDeleting, kindOf } from "../api/object.ts";
-import type { Machine, MachineDeployment, MachineSet } from "../api/types.ts";
+import type { KubeadmControlPlane, Machine, MachineDeployment, MachineSet } from "../api/types.ts";
 import { templateRefsOf } from "../controllers/pool/methods.ts";
 import { entryOf } from "../disruption/selector-index.ts";
 import { clusterKeyOf } from "../kube/indexes.ts";
@@ -46,8 +46,8 @@ export function judgePools(
     const causesIn = (changed: PoolObject): Cause[] => {
       if (!earlier || changed.kind === "MachineSet") return [];
       if (changed.kind === "KubeadmControlPlane")
-        return controlPlaneCauses(sides, changed, options.engine, clock.now());
-      return deploymentCauses(sides, changed, setsByOwner.get(idOf(pool)) ?? [], clock.now());
+        return controlPlaneCauses(sides, changed as KubeadmControlPlane, options.engine, clock.now());
+      return deploymentCauses(sides, changed as MachineDeployment, setsByOwner.get(idOf(pool)) ?? [], clock.now());
     };
     const rolling = remains ? causesIn(remains) : [];
     const { started, firstAt, lastAt = 0, ...record } = recorder.recordOf(count);

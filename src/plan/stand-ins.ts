@@ -80,7 +80,8 @@ export class StandIns {
   readonly #forMachines: Controller<Machine> = {
     name: "stand-in",
     kind: kinds.Machine,
-    wakesOn: (before, after) => after.spec.readinessGates !== undefined || isDeleting(before) !== isDeleting(after),
+    concerns: (machine) =>
+      machine.spec.readinessGates !== undefined || (isDeleting(machine) && machine.metadata.annotations !== undefined),
     reconcile: async (machine, { kube, now }) => {
       if (isDeleting(machine)) {
         const hooks = [annotations.preDrainHookPrefix, annotations.preTerminateHookPrefix]

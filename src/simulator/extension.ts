@@ -76,7 +76,7 @@ export class SimulatedExtension implements Hooks {
   readonly controller: Controller<Machine> = {
     name: "simulated-extension",
     kind: kinds.Machine,
-    wakesOn: (before, after) => updateOf(before) !== undefined || updateOf(after) !== undefined,
+    concerns: (machine) => updateOf(machine) !== undefined,
     reconcile: async (machine, pass) => {
       const key = keyOf(machine);
       const update = this.#updates.get(key);

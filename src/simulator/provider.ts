@@ -2,11 +2,11 @@ import { verdict, withConditions } from "../api/conditions.ts";
 import { mergePatch, valueAt } from "../api/json.ts";
 import { kinds } from "../api/kinds.ts";
 import { k8s, type Node } from "../api/kubernetes.ts";
-import { controllerOf, isDeleting, type KubeObject, kindOf } from "../api/object.ts";
+import { type ContractReference, controllerOf, isDeleting, type KubeObject, kindOf } from "../api/object.ts";
 import type { Cluster, Machine } from "../api/types.ts";
 import { ensureCertificates } from "../controllers/bootstrap/secrets.ts";
 import { clusterOf, isPaused } from "../controllers/cluster/facts.ts";
-import { isInitialized, referenced, textAt } from "../controllers/contract.ts";
+import { isInitialized, kindOfRef, referenced, textAt } from "../controllers/contract.ts";
 import { nodeOf } from "../controllers/machine/node.ts";
 import type { Ports } from "../controllers/ports.ts";
 import type { Kube } from "../kube/client.ts";
@@ -100,6 +100,9 @@ function clusterProvider({ pki, serves = () => true }: ProviderOptions): Control
   };
 }
 
+/** The rest of such an object is the provider's own work, which need not wake it. */
+const lifeOf = (object: KubeObject | undefined): unknown => object && [controllerOf(object)?.uid, isDeleting(object)];
+
 function machineProvider(options: ProviderOptions): Controller<Machine> {
   const { durations, boots = () => true, serves = () => true } = options;
   return {
@@ -112,7 +115,9 @@ function machineProvider(options: ProviderOptions): Controller<Machine> {
       if (isPaused(machine, cluster)) return;
       const isOurs = (object: KubeObject | undefined): object is KubeObject =>
         object !== undefined && controllerOf(object)?.uid === machine.metadata.uid && serves(object);
-      const config = referenced(kube, machine, machine.spec.bootstrap.configRef);
+      const read = (ref: ContractReference | undefined): KubeObject | undefined =>
+        ref && kube.get(kindOfRef(ref), machine.metadata.namespace, ref.name, lifeOf);
+      const config = read(machine.spec.bootstrap.configRef);
       if (
         isOurs(config) &&
         kindOf(config) !== kinds.KubeadmConfig &&
@@ -123,7 +128,7 @@ function machineProvider(options: ProviderOptions): Controller<Machine> {
           initialization: { dataSecretCreated: true },
         });
       }
-      const stored = referenced(kube, machine, machine.spec.infrastructureRef);
+      const stored = read(machine.spec.infrastructureRef);
       if (!isOurs(stored)) return;
       if (stored.metadata.deletionTimestamp) {
         const goneAt = Date.parse(stored.metadata.deletionTimestamp) + durations.delete * 1000;

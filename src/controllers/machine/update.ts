@@ -34,7 +34,7 @@ export function updateController(ports: Ports): Controller<Machine> {
   return {
     name: "machine-update",
     kind: kinds.Machine,
-    wakesOn: (before, after) => isOwed(before) || isOwed(after),
+    concerns: (machine) => isOwed(machine) || retryTimes.has(machine.metadata.uid),
     async reconcile(machine, pass) {
       const { kube } = pass;
       const { uid, namespace } = machine.metadata;

@@ -1,4 +1,4 @@
-import { verdict, withConditions } from "../../api/conditions.ts";
+import { isTrue, verdict, withConditions } from "../../api/conditions.ts";
 import { annotations } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
 import { hasAnnotation, isDeleting, timestamp } from "../../api/object.ts";
@@ -11,14 +11,12 @@ import type { Ports } from "../ports.ts";
 import { hasTimedOut } from "./deletion.ts";
 import { nodeOf } from "./node.ts";
 
-const isWithdrawn = (machine: Machine): boolean => hasAnnotation(machine, annotations.withdrawal);
-
 /** Runs a drain that comes first. It only reports: the pool decides whether to go on or to take the drain back. */
 export function withdrawalController(ports: Ports): Controller<Machine> {
   return {
     name: "machine-withdrawal",
     kind: kinds.Machine,
-    wakesOn: (before, after) => isWithdrawn(before) || isWithdrawn(after),
+    concerns: (machine) => hasAnnotation(machine, annotations.withdrawal) || isTrue(machine, "Draining"),
     async reconcile(machine, pass) {
       const { kube, now } = pass;
       const withdrawal = withdrawalOf(machine);
@@ -28,8 +26,7 @@ export function withdrawalController(ports: Ports): Controller<Machine> {
         const conditions = waitingFor === undefined ? others : withConditions(machine, [draining], now);
         return kube.setStatus(machine, { ...machine.status, conditions });
       };
-      if (!withdrawal || withdrawal.drainedAt || isDeleting(machine))
-        return void (machine.status && (await report(undefined)));
+      if (!withdrawal || withdrawal.drainedAt || isDeleting(machine)) return void (await report(undefined));
       if (isPaused(machine, clusterOf(kube, machine))) return;
 
       const workload = ports.workload(pass, machine.metadata.namespace ?? "", machine.spec.clusterName);
