@@ -52,6 +52,8 @@ export interface PoolPlan {
   durationSeconds: number;
   /** AKS only: in the node subnet. */
   peakAddresses?: number;
+  /** AKS only: how many of those created and deleted were surge or temporary nodes. */
+  temporary?: number;
   causes: Cause[];
 }
 
