@@ -4,6 +4,7 @@ COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY scripts scripts
 COPY src src
+COPY examples examples
 COPY tsconfig.json ./
 RUN node scripts/build.js --no-types && npm prune --omit=dev --ignore-scripts
 
@@ -13,5 +14,5 @@ COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 USER 65532:65532
-ENTRYPOINT ["node", "/app/dist/rollwright.js"]
+ENTRYPOINT ["node", "/app/dist/rollwright.cjs"]
 CMD ["run"]

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { dump } from "./dump.ts";
 
-const build = process.env.ROLLWRIGHT_BUILD ?? join(import.meta.dirname, "../dist/rollwright.js");
+const build = process.env.ROLLWRIGHT_BUILD ?? join(import.meta.dirname, "../dist/rollwright.cjs");
 const [rounds, mostRatio] = [3, 3];
 
 function seconds(args: string[]): number {

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Plan } from "../src/plan/result.ts";
 
-const build = process.env.ROLLWRIGHT_BUILD ?? join(import.meta.dirname, "../dist/rollwright.js");
+const build = process.env.ROLLWRIGHT_BUILD ?? join(import.meta.dirname, "../dist/rollwright.cjs");
 const example = (name: string): string =>
   readFileSync(join(import.meta.dirname, "../examples/cluster-class/before", name), "utf8");
 const [workersInEach, mostRatio] = [6, 12];

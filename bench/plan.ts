@@ -34,7 +34,7 @@ function planArgs(machines: number, maxSurge: number | string, podsPerMachine: n
     app(`app-${n}`, 30, { maxUnavailable: "10%" }),
   );
   return [
-    ...["dist/rollwright.js", "plan", "-o", "json"],
+    ...["dist/rollwright.cjs", "plan", "-o", "json"],
     ...["--from", file("from.json", [...hostedCluster(), deployment("web", ...pool)])],
     ...["--to", file("to.json", [deployment("web", ...pool, version("v1.33.5"))])],
     ...(apps.length > 0 ? ["--workloads", file("workloads.json", apps.flat())] : []),
@@ -63,7 +63,7 @@ try {
   const small = {
     "6 machines": planArgs(6, 1, 0),
     "the bundled example": [
-      "dist/rollwright.js",
+      "dist/rollwright.cjs",
       "plan",
       ...["--from", "--to", "--workloads", "--rules"].flatMap((flag, at) => [flag, example[at]!]),
     ],

@@ -30,7 +30,7 @@ if (!existsSync(`${tools}/bin/kube-apiserver`) && !process.env.KUBEBUILDER_ASSET
 }
 
 const built = run(process.execPath, ["scripts/build.js"]);
-const env = { ROLLWRIGHT_BUILD: resolve("dist/rollwright.js"), PATH: `${tools}/bin${delimiter}${process.env.PATH}` };
+const env = { ROLLWRIGHT_BUILD: resolve("dist/rollwright.cjs"), PATH: `${tools}/bin${delimiter}${process.env.PATH}` };
 const { status } =
   built.status === 0
     ? run(process.execPath, ["node_modules/vitest/vitest.mjs", "run", ...process.argv.slice(2)], env)

@@ -1,5 +1,5 @@
 /** What the client and the server agree on: paths, limits and the form of each reply. */
-import { z } from "zod";
+import * as z from "zod";
 import { type HookName, hooksApiVersion } from "./wire.ts";
 
 export const defaultTimeoutSeconds = 10;

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { copyFileSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { copyFileSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
@@ -15,11 +15,11 @@ export function builtRollwright(): string {
   process.once("exit", () => rmSync(dir, { recursive: true, force: true }));
   for (const name of ["src", "node_modules"]) symlinkSync(join(root, name), join(dir, name));
   copyFileSync(join(root, "package.json"), join(dir, "package.json"));
-  execFileSync(process.execPath, [join(root, "scripts/build.js"), "--no-types"], { cwd: dir, stdio: "inherit" });
-  const chunks = join(dir, "dist/chunks");
-  const dialer = readdirSync(chunks).find((name) => name.startsWith("port-forward-"));
-  if (!dialer) throw new Error("The build no longer keeps src/etcd/port-forward.ts in a file of its own.");
-  copyFileSync(join(import.meta.dirname, "direct-dial.js"), join(chunks, dialer));
-  process.env.ROLLWRIGHT_DIRECT_BUILD = join(dir, "dist/rollwright.js");
+  const swap = `src/etcd/port-forward.ts=${join(import.meta.dirname, "direct-dial.js")}`;
+  execFileSync(process.execPath, [join(root, "scripts/build.js"), "--no-types", "--swap", swap], {
+    cwd: dir,
+    stdio: "inherit",
+  });
+  process.env.ROLLWRIGHT_DIRECT_BUILD = join(dir, "dist/rollwright.cjs");
   return process.env.ROLLWRIGHT_DIRECT_BUILD;
 }
