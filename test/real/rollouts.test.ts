@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { connect, createServer, type Socket } from "node:net";
 import { pipeline } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { conditionOf } from "../../src/api/conditions.ts";
 import { components } from "../../src/sandbox/components.ts";
 import { freePort } from "../../src/sandbox/programs.ts";
@@ -43,15 +43,7 @@ describeWith(controlPlanePrograms, "rollouts on real Kubernetes", () => {
 
   async function startManager() {
     metricsAddress = `127.0.0.1:${await freePort()}`;
-    manager = startDaemon([
-      "run",
-      "--kubeconfig",
-      sandbox.kubeconfig,
-      "--lease-seconds",
-      "9",
-      "--metrics-addr",
-      metricsAddress,
-    ]);
+    manager = startDaemon(["run", "--kubeconfig", sandbox.kubeconfig, "--metrics-addr", metricsAddress]);
   }
   const metrics = async () => (await fetch(`http://${metricsAddress}/metrics`)).text();
   async function poolIn(namespace: string, edits = {}) {
@@ -63,6 +55,10 @@ describeWith(controlPlanePrograms, "rollouts on real Kubernetes", () => {
   beforeAll(async () => {
     sandbox = await startSandbox({ manager: false, rules: parseRules(rulesDocument, rulesFile) });
     await startManager();
+    await manager.says('"leading"');
+  });
+  afterEach(({ task }) => {
+    if (task.result?.state === "fail") console.error(manager.output().split("\n").slice(-30).join("\n"));
   });
   afterAll(async () => {
     for (const pool of pools) pool.close();
