@@ -11,7 +11,9 @@ export const marked = <S extends z.ZodMiniType>(schema: S, keywords: Record<stri
 
 /** A schema that is built when an object first has the field, since building them all would slow every plan's start. */
 export function later<S extends z.ZodMiniType>(build: () => S): z.ZodMiniLazy<S> {
-  const schema = z.lazy(build);
+  let built: S | undefined;
+  // zod asks again wherever the field is used when it writes JSON Schema.
+  const schema = z.lazy(() => (built ??= build()));
   // zod would build it at once to learn whether it has a default, and none of ours has.
   Object.defineProperties(schema._zod, { optin: { value: undefined }, optout: { value: undefined } });
   return schema;
