@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:net";
+import { annotations } from "../../src/api/keys.ts";
 import { builtCluster, clusterClass } from "../../test/upstream/support/clusters.ts";
 import { startManagement } from "../../test/upstream/support/management.ts";
 import { type System, systems } from "./systems.ts";
@@ -36,6 +37,10 @@ export async function measureFleet(system: System, count: number) {
   const clusters = Array.from({ length: count }, (_, n) =>
     builtCluster(`fleet-${n}`, "fleet", { planes: sizes.controlPlane, workers: sizes.workers }),
   );
+
+  // The provider's static pods are not marked as such and it has no Eviction API, so their drain would never end.
+  const metadata = { annotations: { [annotations.excludeNodeDraining]: "" } };
+  for (const { spec } of clusters) spec.topology.controlPlane.metadata = metadata;
 
   async function bringTo(version: string, upgrading: boolean) {
     const began = performance.now();
