@@ -63,12 +63,11 @@ test.each([
     edited(({ SandboxMachineTemplate }) => (SandboxMachineTemplate.spec.template.spec.disk = 9), small),
   ],
   [
-    "template KubeadmControlPlaneTemplate/standard",
-    edited(
-      ({ KubeadmControlPlaneTemplate }) =>
-        (KubeadmControlPlaneTemplate.spec.template.spec.kubeadmConfigSpec.ntp.enabled = false),
-      small,
-    ),
+    "template KubeadmControlPlaneTemplate/next",
+    edited(({ ClusterClass, KubeadmControlPlaneTemplate: template }) => {
+      template.metadata.name = ClusterClass.spec.controlPlane.templateRef.name = "next";
+      template.spec.template.spec.kubeadmConfigSpec.ntp.enabled = false;
+    }, small),
   ],
   ["spec.topology.controlPlane.replicas", withTopology({ controlPlane: { replicas: 3 } }, small)],
 ])("a cause names its source: %s", async (source, to) => {
