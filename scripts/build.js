@@ -1,7 +1,7 @@
 // Builds dist/: the command line as one bundle with its code cache, and `rollwright/hooks`.
 // --no-types leaves out the declarations. --swap FILE=OTHER builds with OTHER in place of FILE, for a test harness.
 import { execFileSync } from "node:child_process";
-import { chmodSync, copyFileSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { chmodSync, copyFileSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { build } from "esbuild";
@@ -29,11 +29,18 @@ await build({
   format: "cjs",
   external: Object.keys(dependencies).filter((name) => !onThePlanPath.includes(name)),
   // A script with a code cache cannot use import(), and Node.js 20.19 can require an ES module.
-  supported: { "dynamic-import": false },
+  supported: { "dynamic-import": false, "object-rest-spread": false },
   define: { "import.meta.url": "bundleUrl" },
   banner: { js: '"use strict";' },
   plugins: swapped ? [swap] : [],
 });
+// Node.js 20 makes a new hidden class for each `{ ...object, field }`, which is how all of our objects are built.
+// Object.assign does not, so it takes the place of the two helpers that esbuild lowers a spread to.
+const spreadHelper = /^var (__spreadValues|__spreadProps) = \(a, b\) => (\{\n[\s\S]*?\n\}|.*);$/gm;
+writeFileSync(
+  "dist/bundle.cjs",
+  readFileSync("dist/bundle.cjs", "utf8").replace(spreadHelper, "var $1 = Object.assign;"),
+);
 await build({
   ...common,
   entryPoints: ["src/hooks/index.ts"],

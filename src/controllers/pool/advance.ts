@@ -6,11 +6,12 @@ import { NotReady } from "../../kube/topic.ts";
 import { decidePool } from "../../rollout/pool/decide.ts";
 import { byPods, inOrder } from "../../rollout/pool/picker.ts";
 import { policyOf } from "../../rollout/pool/policy.ts";
-import type { Picker, PoolPolicy, PoolView, Revision } from "../../rollout/pool/view.ts";
+import type { Picker, PoolPolicy, PoolView, Revision, Step } from "../../rollout/pool/view.ts";
 import type { ClusterFacts } from "../cluster/facts.ts";
 import { observeDisruptions } from "../disruptions.ts";
 import type { Ports } from "../ports.ts";
 import { workerPreflight } from "../preflight.ts";
+import { doubtedAvailability } from "./doubts.ts";
 import { missingTemplate } from "./methods.ts";
 import { takeSteps } from "./steps.ts";
 
@@ -49,11 +50,14 @@ export async function advancePool(ports: Ports, pass: Pass, pool: Pool): Promise
         : inOrder,
   });
   if (decision.dueAt) pass.wakeAt(decision.dueAt);
-  const steps = cutOff
-    ? decision.steps.filter((step) => step.kind === "create" || step.kind === "giveBack" || !step.machine.node)
-    : decision.steps;
+  const takesNode = (step: Step): boolean =>
+    step.kind !== "create" && step.kind !== "giveBack" && step.machine.node !== undefined;
+  const blind = decision.steps.some(takesNode)
+    ? (unreachable ?? (workload && doubtedAvailability(workload, [...old, current])))
+    : undefined;
+  const steps = blind ? decision.steps.filter((step) => !takesNode(step)) : decision.steps;
   if (steps.length > 0) await takeSteps(ports, pass, object, set, steps);
-  return steps.length < decision.steps.length ? unreachable : decision.hold;
+  return blind ?? decision.hold;
 }
 
 function pickerFor(workload: Kube, set: MachineSet, policy: PoolPolicy, revisions: readonly Revision[]): Picker {
@@ -73,7 +77,7 @@ function pickerFor(workload: Kube, set: MachineSet, policy: PoolPolicy, revision
     return {
       ...disruptions,
       draining: busy.filter((member) => member.draining),
-      rivalryHarms: timed || policy.maxUnavailable > 0,
+      rivalryHarms: timed || 3 * policy.maxUnavailable >= policy.replicas,
     };
   });
 }

@@ -1,3 +1,4 @@
+import { equal } from "../../api/json.ts";
 import { annotations, labels } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
 import { hashOf } from "../../api/names.ts";
@@ -67,9 +68,12 @@ export async function syncSets({ kube, now }: Pass, deployment: MachineDeploymen
 
   const all: MachineSet[] = [];
   for (const set of existing) {
-    const state = stateOf(set);
-    if (set === match) state.annotations[annotations.revision] = String(Math.max(next, revisionOf(set)));
-    all.push(isDeleting(set) ? set : await kube.apply(machineSetFor(deployment, state), managers.deployment));
+    const outranked = set === match && revisionOf(set) < next;
+    all.push(
+      isDeleting(set) || (!outranked && isInLine(set, deployment))
+        ? set
+        : await bringInLine(kube, set, deployment, outranked ? next : undefined),
+    );
   }
   if (match || (deployment.spec.paused && existing.length > 0))
     return { all, matching: match && all[existing.indexOf(match)] };
@@ -93,6 +97,35 @@ export async function syncSets({ kube, now }: Pass, deployment: MachineDeploymen
   }
   const created = await kube.apply(machineSetFor(deployment, state), managers.deployment);
   return { all: [...all, created], matching: created };
+}
+
+/** A pool is reconciled several times for each machine, and a set's template is shared until it is edited. */
+const inLineWith = new WeakMap<MachineSet["spec"]["template"], unknown[]>();
+
+const sourcesOf = (set: MachineSet, deployment: MachineDeployment): unknown[] => [
+  deployment.spec,
+  deployment.metadata.annotations,
+  set.metadata.labels,
+  set.metadata.annotations,
+  set.metadata.finalizers,
+  set.spec.deletion,
+  set.spec.machineNaming,
+];
+
+const isInLine = (set: MachineSet, deployment: MachineDeployment): boolean =>
+  equal(inLineWith.get(set.spec.template), sourcesOf(set, deployment));
+
+async function bringInLine(
+  kube: Kube,
+  set: MachineSet,
+  deployment: MachineDeployment,
+  revision?: number,
+): Promise<MachineSet> {
+  const state = stateOf(set);
+  if (revision) state.annotations[annotations.revision] = String(revision);
+  const applied = await kube.apply(machineSetFor(deployment, state), managers.deployment);
+  inLineWith.set(applied.spec.template, sourcesOf(applied, deployment));
+  return applied;
 }
 
 const kept = [
