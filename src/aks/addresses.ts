@@ -1,6 +1,6 @@
 import type { ClusterChange } from "./changes.ts";
 import { type Cluster, labelOf, type Resource, read, resourceWithId, word } from "./model.ts";
-import { Settings } from "./settings.ts";
+import type { Settings } from "./settings.ts";
 import { fingerprintOf, isOpaque, reveal, textOf, Unknown } from "./values.ts";
 import type { Work } from "./work.ts";
 
@@ -80,7 +80,7 @@ export function maxPodsOf(settings: Settings, mode: NetworkMode): number | undef
 function usesOf(settings: Settings, cluster: ClusterChange, clusterMode: NetworkMode, resources: readonly Resource[]) {
   const mode = modeOf(settings, clusterMode);
   const maxPods = maxPodsOf(settings, mode) ?? 30;
-  const [least, most] = settings.opaque.has("max_pods") ? [fewestPods, mostPods] : [maxPods, maxPods];
+  const [least, most] = settings.lacks("max_pods") ? [fewestPods, mostPods] : [maxPods, maxPods];
   const inherited = read(cluster.pools.find(({ pool }) => pool.isDefault)?.pool, "vnet_subnet_id");
   const nodes = subnetOf(settings.raw("vnet_subnet_id") ?? inherited, "nodes", cluster.name, resources);
   const use = (range: Range, ...perNode: Bounds) => ({ range, mode, perNode });
@@ -109,14 +109,14 @@ export function claimsOf(
   mode: NetworkMode,
   resources: readonly Resource[],
 ): Claim[] {
-  const { pool, before, operation } = work;
+  const { pool, earlier, operation } = work;
   const sideOf = (settings: Settings, size: number) => {
     // AKS's own check counts an autoscaled pool at its maximum.
     const nodes = Math.max(size, (settings.isAutoscaled && settings.number("max_count")) || 0);
     return { settings, nodes, uses: usesOf(settings, cluster, mode, resources) };
   };
-  const old = before && sideOf(new Settings(before), work.nodesBefore);
-  const fresh = operation === "delete" ? undefined : sideOf(new Settings(pool, before), work.nodes);
+  const old = earlier && sideOf(earlier, work.nodesBefore);
+  const fresh = operation === "delete" ? undefined : sideOf(work.settings, work.nodes);
   const ranges = new Map([...(old?.uses ?? []), ...(fresh?.uses ?? [])].map((use) => [use.range.key, use]));
   const surge = operation === "upgrade" && fresh && work.maxSurge > 0 ? fresh.settings.budget(fresh.nodes).maxSurge : 0;
   return [...ranges.values()].map(({ range, mode, perNode }) => {

@@ -47,9 +47,15 @@ function isIgnored({ resource, isDefault }: Holder, attribute: string): boolean 
 /** An attribute once the change is applied, which is not always what the new side says. */
 export function valueAfter(before: Holder | undefined, after: Holder, attribute: string): unknown {
   if (before && isIgnored(after, attribute)) return read(before, attribute);
-  const { format } = after.resource;
-  const keeps = format === "azure" ? !attribute.startsWith("upgrade_settings") : computed.has(attribute);
-  return read(after, attribute) ?? (keeps ? read(before, attribute) : undefined);
+  return read(after, attribute) ?? (isKept(after, attribute) ? read(before, attribute) : undefined);
+}
+
+/** Whether leaving an attribute out leaves it as it is. */
+function isKept(after: Holder, attribute: string): boolean {
+  if (after.resource.format !== "azure")
+    return computed.has(attribute) || (attribute.startsWith("network_profile") && !read(after, "network_profile"));
+  if (attribute === "min_count" || attribute === "max_count") return read(after, "auto_scaling_enabled") !== false;
+  return !attribute.startsWith("upgrade_settings");
 }
 
 /** `1.33` stands for whichever patch is running, and naming that patch changes nothing. */

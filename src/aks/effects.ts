@@ -24,7 +24,7 @@ const harmless = names(`id kubernetes_cluster_id node_count auto_scaling_enabled
 /** Left out of a configuration, these keep the value that they have. */
 export const computed = names(`node_count vm_size kubelet_disk_type max_pods node_labels os_disk_size_gb os_sku
   workload_runtime orchestrator_version current_orchestrator_version node_image_version kubernetes_version
-  current_kubernetes_version pod_ip_allocation_mode secure_boot vtpm ssh_access`);
+  current_kubernetes_version kubelet_identity pod_ip_allocation_mode secure_boot vtpm ssh_access`);
 
 export const defaults: Record<string, unknown> = {
   type: "VirtualMachineScaleSets",

@@ -2,7 +2,7 @@ import type { Finding } from "../api/finding.ts";
 import { listed } from "../api/words.ts";
 import type { ClusterChange } from "./changes.ts";
 import { finding, word } from "./model.ts";
-import { isPositive, nodesOf, pathOf, Settings } from "./settings.ts";
+import { budgetAttributes, isPositive, nodesOf, pathOf, type Settings } from "./settings.ts";
 import { poolSkew } from "./versions.ts";
 import type { Work } from "./work.ts";
 
@@ -23,7 +23,7 @@ function checkBudget(settings: Settings, refuse: Refuse): void {
     const isSet = isTerraform ? (surge ?? unavailable) !== undefined : isPositive(surge) || isPositive(unavailable);
     if (isSet)
       refuse("SpotUpgradeSettings", `a spot pool can have neither ${surgeName} nor ${unavailableName}`, "Remove them.");
-  } else if (settings.opaque.size > 0) {
+  } else if (budgetAttributes.some((attribute) => settings.lacks(attribute))) {
     return;
   } else if (settings.isSystem && (isPositive(unavailable) || (pool.isDefault && unavailable !== undefined))) {
     const problem = pool.isDefault
@@ -103,7 +103,7 @@ function checkRanges(settings: Settings, { nodes, maxSurge, operation }: Work, r
   if (settings.isAutoscaled) {
     if (!settings.has("max_count") || (min ?? 0) > (max ?? Number.POSITIVE_INFINITY))
       outOfRange(`with ${autoscaling}, ${bounds} must be set, the first no higher than the second`, "Correct them.");
-  } else if ((min || max) && !settings.opaque.has("auto_scaling_enabled")) {
+  } else if ((min || max) && !settings.lacks("auto_scaling_enabled")) {
     outOfRange(`${bounds} need ${autoscaling}`, "Remove them, or turn autoscaling on.");
   }
   const peak = nodes + (operation === "upgrade" ? maxSurge : 0);
@@ -115,21 +115,38 @@ function checkRanges(settings: Settings, { nodes, maxSurge, operation }: Work, r
     );
 }
 
+const mostKubenetNodes = 400;
+
+/** Kubenet needs a route for each node, and a route table holds only so many. */
+export function kubenetFindings(works: readonly Work[]): Finding[] {
+  const growing = works.filter((work) => peakOf(work) > work.nodesBefore);
+  const peak = works.reduce((sum, work) => sum + peakOf(work), 0);
+  if (peak <= mostKubenetNodes || growing.length === 0) return [];
+  const message = `The cluster would reach ${peak} nodes, and kubenet allows ${mostKubenetNodes}.`;
+  const objects = growing.map(({ id }) => id);
+  return [finding("blocker", "ClusterTooLarge", message, "Lower the surge, or move to Azure CNI Overlay.", objects)];
+}
+
+const peakOf = ({ nodes, maxSurge, operation }: Work): number =>
+  nodes + (operation === "upgrade" ? maxSurge : operation === "rotate" ? nodes : 0);
+
 export function rejections(work: Work, cluster: ClusterChange, isTouched: boolean): Finding[] {
-  const { id, pool, before, operation, edits } = work;
+  const { id, pool, settings, operation, edits } = work;
   const findings = poolSkew(work, cluster);
   // Azure has accepted what is there, and Terraform will send nothing.
   if (!isTouched && pool.resource.action === "no-op") return findings;
   const refuse: Refuse = (code, problem, fix, severity = "blocker") => {
     findings.push(finding(severity, code, `${id}: ${problem}.`, fix, [id]));
   };
-  checkBudget(new Settings(pool, before), refuse);
-  const settings = new Settings(pool, before);
+  checkBudget(settings, refuse);
   checkRanges(settings, work, refuse);
   if (settings.isSpot && settings.isSystem)
     refuse("SpotUpgradeSettings", "a system pool cannot be a spot pool", "Make it a user pool.");
-  const temporary = word({ values: pool.values }, "temporary_name_for_rotation");
-  if (operation === "rotate" && (!settings.has("temporary_name_for_rotation") || temporary === word(pool, "name"))) {
+  const temporary = word(pool, "temporary_name_for_rotation");
+  if (
+    operation === "rotate" &&
+    (!settings.has("temporary_name_for_rotation") || (temporary && temporary === word(pool, "name")))
+  ) {
     const causes = edits
       .filter(({ effect }) => effect === "rotate")
       .map(({ attribute }) => `\`${pathOf(pool, attribute)}\``);

@@ -10,9 +10,10 @@ import { isOpaque, type Opaque, opaqueIn, reveal } from "./values.ts";
 export const pathOf = ({ resource, isDefault }: NodePool, attribute: string): string =>
   `${isDefault ? "default_node_pool." : ""}${spelled(resource, attribute)}`;
 
-/** A pool's attributes with their types checked. One that is secret or unknown reads as unset, and is noted. */
+export const budgetAttributes = ["priority", "upgrade_settings.max_surge", "upgrade_settings.max_unavailable"];
+
+/** A pool's attributes with their types checked. One that is secret or unknown reads as unset: see `lacks`. */
 export class Settings {
-  readonly opaque = new Map<string, Opaque>();
   readonly pool: NodePool;
   readonly #before: NodePool | undefined;
 
@@ -25,11 +26,14 @@ export class Settings {
     return valueAfter(this.#before, this.pool, attribute);
   }
 
+  /** Why an attribute cannot be used, if it cannot. */
+  lacks(attribute: string): Opaque | undefined {
+    return opaqueIn(this.raw(attribute));
+  }
+
   #read(attribute: string, expected: string, fits: (value: unknown) => boolean): unknown {
     const value = this.raw(attribute);
-    const opaque = opaqueIn(value);
-    if (opaque) this.opaque.set(attribute, opaque);
-    if (opaque || value === undefined) return undefined;
+    if (opaqueIn(value) || value === undefined) return undefined;
     if (fits(value)) return value;
     const { file, address, format } = this.pool.resource;
     const which = format === "azure" ? `node pool ${this.pool.name}` : address;

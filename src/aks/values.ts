@@ -75,7 +75,7 @@ function canonical(opaque: unknown): unknown {
   const value = reveal(opaque);
   if (value instanceof Unknown) return `?${value.fingerprint}`;
   if (value === undefined || value === null || value === "") return undefined;
-  if (typeof value !== "object") return String(value).toLowerCase();
+  if (typeof value !== "object") return String(value).toLowerCase().replaceAll(" ", "");
   const parts = Object.entries(value).flatMap(([key, part]) => {
     const own = canonical(part);
     return own === undefined ? [] : [[Array.isArray(value) ? "" : key.toLowerCase(), own]];
@@ -83,7 +83,7 @@ function canonical(opaque: unknown): unknown {
   return parts.length > 0 ? parts.sort((a, b) => (String(a) < String(b) ? -1 : 1)) : undefined;
 }
 
-/** The same for values that mean the same: Azure ignores case, lists are sets, and false and 0 are unset. It may hold secrets. */
+/** The same for values that mean the same: Azure ignores case and spaces, lists are sets, and false and 0 are unset. It may hold secrets. */
 export function fingerprintOf(value: unknown): string {
   const own = canonical(value);
   return own === undefined || own === "false" || own === "0" ? "" : JSON.stringify(own);

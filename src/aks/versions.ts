@@ -1,6 +1,6 @@
 import type { Finding } from "../api/finding.ts";
 import type { ClusterChange } from "./changes.ts";
-import { finding, read, word } from "./model.ts";
+import { finding, planCommand, read, word } from "./model.ts";
 import { spelled } from "./read/azure.ts";
 import { pathOf } from "./settings.ts";
 import { printable, reveal } from "./values.ts";
@@ -84,6 +84,11 @@ export function planeFindings(cluster: ClusterChange, id: string): Finding[] {
       ),
     ];
   }
+  if (!edit.certain) {
+    const message = `${change}, so the pools' versions cannot be checked against it.`;
+    return [finding("unknown", "ValueUnknown", message, `Run ${planCommand} once the version is known.`, [id])];
+  }
+  if (cluster.pools.length > 0 && cluster.pools.every(({ operation }) => operation !== "none")) return [];
   const message = `${change}. That upgrades the control plane alone, and its time is not in this plan.`;
   const fix = `To upgrade a pool's nodes, set its \`${spelled(resource, "orchestrator_version")}\`.`;
   return [finding("warning", "ControlPlaneUpgrade", message, fix, [id])];

@@ -1,9 +1,10 @@
 import type { Finding } from "../api/finding.ts";
 import { counted } from "../api/words.ts";
+import { LimitError } from "../input/limits.ts";
 import type { ClusterChange, PoolChange } from "./changes.ts";
 import { finding, planCommand, word } from "./model.ts";
 import { rejections } from "./rejections.ts";
-import { pathOf, Settings } from "./settings.ts";
+import { budgetAttributes, pathOf, Settings } from "./settings.ts";
 import { type Opaque, opaqueIn, Unknown } from "./values.ts";
 
 /** A pool's change in numbers. */
@@ -21,7 +22,9 @@ export interface Work extends PoolChange {
   findings: Finding[];
 }
 
-export interface Surroundings {
+const mostNodesInCluster = 5000;
+
+interface Surroundings {
   now: number;
   /** How many of a pool's Nodes the workloads have; undefined without workloads. */
   nodesSeen: ((pool: string) => number) | undefined;
@@ -51,16 +54,30 @@ function sizesOf({ operation }: PoolChange, settings: Settings, earlier: Setting
   const known = earlier?.isAutoscaled ? seen || was : (was ?? (seen || undefined));
   const before = earlier ? (known ?? least(earlier)) : 0;
   const isNew = operation === "create" || operation === "replace";
-  const asked = isNew ? (is ?? least(settings) ?? before) : is === was ? before : (is ?? before);
+  const anew = is ?? least(settings) ?? (earlier && before);
+  const asked = isNew ? anew : is === was ? before : (is ?? before);
   const [min, max] = settings.isAutoscaled ? [settings.number("min_count"), settings.number("max_count")] : [];
   const boundsMove = ["min_count", "max_count"].some((bound) => earlier?.number(bound) !== settings.number(bound));
   const after = asked !== undefined && boundsMove ? Math.min(Math.max(asked, min ?? 0), max ?? asked) : asked;
   const isAssumed = earlier !== undefined && known === undefined && before !== undefined;
-  return {
-    before,
-    after: operation === "delete" ? 0 : !earlier && is === undefined && !min ? least(settings) : after,
-    isAssumed,
-  };
+  return { before, after: operation === "delete" ? 0 : after, isAssumed };
+}
+
+const drainAttributes = ["drain_timeout_in_minutes", "node_soak_duration_in_minutes", "undrainable_node_behavior"].map(
+  (name) => `upgrade_settings.${name}`,
+);
+
+/** What the simulation cannot do without. `seen` is undefined without workloads. */
+function neededFor({ operation }: PoolChange, settings: Settings, seen: number | undefined): string[] {
+  const keepsNodes = operation === "none" || operation === "upgrade";
+  const nodesTell = keepsNodes && Boolean(seen);
+  return [
+    ...(nodesTell || settings.isAutoscaled ? [] : ["node_count"]),
+    "auto_scaling_enabled",
+    ...(settings.isAutoscaled ? ["min_count", "max_count"] : []),
+    ...(operation === "upgrade" ? [...budgetAttributes, ...drainAttributes] : []),
+    ...(seen === undefined || nodesTell ? [] : ["node_labels", "node_taints", "zones", "max_pods"]),
+  ];
 }
 
 /** Edits that may or may not disturb nodes, and that nothing certain outweighs. */
@@ -95,30 +112,28 @@ export const notModelled = (id: string, path: string, format: string): Finding =
 export function workOf(change: PoolChange, cluster: ClusterChange, { now, nodesSeen }: Surroundings): Work {
   const { id, pool, before, operation } = change;
   const [settings, earlier] = [new Settings(pool, before), before && new Settings(before)];
-  const sizes = sizesOf(change, settings, earlier, (before && nodesSeen?.(before.name)) ?? 0);
+  const seen = nodesSeen && (before ? nodesSeen(before.name) : 0);
+  const sizes = sizesOf(change, settings, earlier, seen ?? 0);
   const [nodesBefore, nodes] = [sizes.before ?? 0, sizes.after ?? 0];
+  if (Math.max(nodesBefore, nodes) > mostNodesInCluster)
+    throw new LimitError(`${pool.resource.file}: ${id}`, `more than ${mostNodesInCluster} nodes`);
   const isTouched = operation !== "none" || nodes !== nodesBefore;
   const findings = doubts(change);
 
-  // What has been read by here is what the simulation cannot do without.
   const isUpgrade = operation === "upgrade";
-  const needed = isUpgrade ? settings : new Settings(pool, before);
-  const budget = needed.budget(nodes);
-  if (isUpgrade) void [settings.drainMinutes, settings.soakMinutes, settings.cordons];
-  if (nodesSeen)
-    void [settings.labels, settings.list("node_taints"), settings.list("zones"), settings.number("max_pods")];
+  const budget = settings.budget(nodes);
   const isSized = sizes.before !== undefined && sizes.after !== undefined;
-  const lacking = new Map([...(earlier?.opaque ?? []), ...settings.opaque]);
-  const countIsMoot =
-    isSized && before && operation !== "replace" && (nodesSeen?.(before.name) || settings.isAutoscaled);
-  if (countIsMoot) lacking.delete("node_count");
+  const lacking = neededFor(change, settings, seen).flatMap((attribute) => {
+    const value = settings.lacks(attribute);
+    const path = pathOf(pool, attribute);
+    return value ? [valueUnknown(id, path, value, pool.resource.format, "the pool cannot be planned")] : [];
+  });
+  // A pool that stays as it is still takes the others' pods.
+  const takesPods = nodesSeen && cluster.pools.some((other) => other.before && other.operation !== "none");
+  if (isTouched || takesPods) findings.push(...lacking);
   if (isTouched) {
-    for (const [attribute, value] of lacking)
-      findings.push(
-        valueUnknown(id, pathOf(pool, attribute), value, pool.resource.format, "the pool cannot be planned"),
-      );
-    if (!isSized && lacking.size === 0) {
-      const message = `${id}: \`${pathOf(pool, "node_count")}\` is not set, so the pool's size is not known.`;
+    if (!isSized && lacking.length === 0) {
+      const message = `${id}: \`${pathOf(pool, "node_count")}\` is not given, so the pool's size is not known.`;
       findings.push(
         finding("unknown", "ValueUnknown", message, "Set it, or pass `--workloads` with a dump that has the Nodes.", [
           id,
@@ -138,6 +153,6 @@ export function workOf(change: PoolChange, cluster: ClusterChange, { now, nodesS
   findings.push(...refused);
   return {
     ...work,
-    runs: isTouched && isSized && lacking.size === 0 && !refused.some(({ severity }) => severity === "blocker"),
+    runs: isTouched && isSized && lacking.length === 0 && !refused.some(({ severity }) => severity === "blocker"),
   };
 }

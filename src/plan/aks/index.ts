@@ -3,6 +3,7 @@ import { type ClusterChange, changesOf } from "../../aks/changes.ts";
 import { causesOf, clusterConsequences, poolConsequences, unreadFindings } from "../../aks/consequences.ts";
 import { type Estate, finding, read, types } from "../../aks/model.ts";
 import { readAks } from "../../aks/read/index.ts";
+import { kubenetFindings } from "../../aks/rejections.ts";
 import { judgeSubnets, parseSubnets, type SubnetPlan, subnetNote } from "../../aks/subnets.ts";
 import { textOf } from "../../aks/values.ts";
 import { type Work, workOf } from "../../aks/work.ts";
@@ -93,6 +94,11 @@ function poolPlanOf(
     outcome: has("blocker") ? "blocked" : has("unknown") ? "unknown" : ran.outcome,
     replicas: work.nodes,
     ...budgetOf(work),
+    temporary: Math.min(
+      ran.created,
+      ran.deleted,
+      { upgrade: ran.created, rotate: work.nodes }[work.operation as string] ?? 0,
+    ),
     peakAddresses: Math.max(0, ...peaks),
     causes: causesOf(work, cluster),
   };
@@ -156,6 +162,7 @@ export async function planAks(request: AksRequest): Promise<AksPlan> {
       ...clusterConsequences(change),
       ...works.flatMap((work) => [...work.findings, ...poolConsequences(work, change)]),
     );
+    if (mode === "kubenet") findings.push(...kubenetFindings(works));
     return { change, workloads, works, mode };
   });
   const claims = clusters.flatMap(({ change, works, mode }) =>
@@ -164,12 +171,10 @@ export async function planAks(request: AksRequest): Promise<AksPlan> {
   const judged = judgeSubnets(claims, given);
   findings.push(...judged.findings);
 
+  // AKS makes these checks before it touches a node.
+  const refused = new Set(findings.flatMap(({ severity, objects }) => (severity === "blocker" ? objects : [])));
   const runs = new Map<ClusterChange, Run>();
   for (const { change, workloads, works, mode } of clusters) {
-    // AKS checks the addresses before it touches a node.
-    const refused = new Set(
-      judged.findings.flatMap(({ severity, objects }) => (severity === "blocker" ? objects : [])),
-    );
     const accepted = works.map((work) => (refused.has(work.id) ? { ...work, runs: false } : work));
     if (!accepted.some((work) => work.runs)) continue;
     const stage = { works: accepted, mode, location: locationOf(change, workloads) };

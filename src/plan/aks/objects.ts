@@ -99,6 +99,7 @@ export function budgetOf(work: Work): { maxSurge: number; maxUnavailable: number
 function rolloutOf(work: Work): object {
   const strategy = { type: "RollingUpdate", rollingUpdate: budgetOf(work) };
   if (work.operation !== "upgrade" || !work.runs) return { strategy, inPlace: { policy: "Never" } };
+  if (!work.drains) return { strategy };
   const { settings, nodes, maxSurge, maxUnavailable } = work;
   const blocked = settings.amount("max_blocked_nodes");
   const drain = {

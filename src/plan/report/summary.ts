@@ -66,7 +66,7 @@ function range(pools: Alike, figure: (pool: PoolPlan) => number, format = number
 
 /** Each way that a machine can be touched. A replacement is one created and one deleted. */
 const actions: [count: (pool: PoolPlan) => number, done: string][] = [
-  [(pool) => Math.min(pool.created, pool.deleted), "replaced"],
+  [(pool) => Math.min(pool.created, pool.deleted) - (pool.temporary ?? 0), "replaced"],
   [(pool) => pool.updatedInPlace - pool.updatedHarmlessly, "updated in place"],
   [(pool) => pool.updatedHarmlessly, "updated in place without disruption"],
   [(pool) => Math.max(0, pool.created - pool.deleted), "added"],
@@ -146,6 +146,7 @@ export function factsOf(pools: Alike): [label: string, text: string][] {
   const facts: [string, string | false][] = [
     ["Budget", `replicas ${of("replicas")}, maxSurge ${of("maxSurge")}, maxUnavailable ${of("maxUnavailable")}`],
     ["Machines", `peak ${of("peakMachines")}, lowest availability ${of("minAvailable")}`],
+    ["Temporary", some("temporary") && `${of("temporary")} created and removed again`],
     ["Addresses", some("peakAddresses") && `peak ${of("peakAddresses")} in the node subnet`],
     ["Evictions", some("evictions") && of("evictions")],
     ["Time", some("durationSeconds") && `${estimate(pools)}${start}`],
