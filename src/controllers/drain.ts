@@ -75,8 +75,11 @@ export async function drainStep(pass: Pass, drain: Drain): Promise<string | unde
 
   const early = cadence?.seconds ? (pass.now - cadence.since) % (cadence.seconds * 1000) : 0;
   if (cadence && early > 0) {
-    pass.wakeAt(pass.now - early + cadence.seconds * 1000);
-    return describe(batch, []) || "Waiting for the next check";
+    const refusals = predictRefusals(workload, batch.evict);
+    // A check that can do nothing is not waited for, or a stuck drain would never come to rest.
+    if (batch.done || batch.recheckAt || refusals.includes(undefined))
+      pass.wakeAt(pass.now - early + cadence.seconds * 1000);
+    return describe(batch, listRefusals(batch.evict, refusals)) || "Waiting for the next check";
   }
   if (batch.done) {
     // The cache may not show a pod that was bound just before the cordon, and that pod has a budget too.
@@ -88,10 +91,10 @@ export async function drainStep(pass: Pass, drain: Drain): Promise<string | unde
   return describe(batch, await evictAllowed(pass, workload, batch.evict, context.unreachableAt !== undefined));
 }
 
-/** Evicts the pods whose budgets allow it, and returns why each of the others stays. */
-async function evictAllowed(pass: Pass, workload: Kube, pods: readonly Pod[], unreachable: boolean): Promise<string[]> {
+/** For each pod, why its budget would refuse to let it go, after those before it have gone. */
+function predictRefusals(workload: Kube, pods: readonly Pod[]): (string | undefined)[] {
   const spent = new Map<string, number>();
-  const refusalFor = (pod: Pod): string | undefined => {
+  return pods.map((pod) => {
     const budgets = budgetsOf(workload, pod);
     const { code, message, spends } = evictionVerdict(pod, budgets);
     const [budget] = budgets;
@@ -107,22 +110,26 @@ async function evictAllowed(pass: Pass, workload: Kube, pods: readonly Pod[], un
     return count > (budget.status?.disruptionsAllowed ?? 0)
       ? `The disruption budget ${budget.metadata.name} is spent`
       : undefined;
-  };
+  });
+}
+
+const listRefusals = (pods: readonly Pod[], refusals: readonly (string | undefined)[]): string[] =>
+  pods.flatMap((pod, at) => (refusals[at] === undefined ? [] : `Pod ${keyOf(pod)}: ${refusals[at]}`)).sort();
+
+/** Evicts the pods whose budgets allow it, and returns why each of the others stays. */
+async function evictAllowed(pass: Pass, workload: Kube, pods: readonly Pod[], unreachable: boolean): Promise<string[]> {
   // Every budget is read before the first eviction is sent, so that a cache that is not ready aborts nothing halfway.
-  const predicted = pods.map(refusalFor);
+  const predicted = predictRefusals(workload, pods);
   const refusals = await Promise.all(
     pods.map(async (pod, at) => {
-      let refusal = predicted[at];
-      if (refusal === undefined) {
-        const { code, message } = await workload.api.evict(pod, unreachable ? { gracePeriodSeconds: 1 } : undefined);
-        if (code === 201 || code === 404 || code === 409) return [];
-        pass.checkAt(pass.now + retryDelay);
-        refusal = message;
-      }
-      return [`Pod ${keyOf(pod)}: ${refusal}`];
+      if (predicted[at] !== undefined) return predicted[at];
+      const { code, message } = await workload.api.evict(pod, unreachable ? { gracePeriodSeconds: 1 } : undefined);
+      if (code === 201 || code === 404 || code === 409) return undefined;
+      pass.checkAt(pass.now + retryDelay);
+      return message;
     }),
   );
-  return refusals.flat().sort();
+  return listRefusals(pods, refusals);
 }
 
 const mostListed = 3;

@@ -7,6 +7,7 @@ import { kindOfRef } from "../controllers/contract.ts";
 import { drainBehavior, rulesForMachine } from "../disruption/drain-order.ts";
 import { isFinished } from "../disruption/pod.ts";
 import type { Budget } from "../rollout/budget.ts";
+import { updateOf } from "../rollout/marks.ts";
 import { budgetOfPool, isAvailable, isDisrupted, isUpdatingHarmlessly, type PoolCount } from "./pools.ts";
 import type { World } from "./world.ts";
 
@@ -52,7 +53,10 @@ export class Promises {
     }
     world.pools.listen((pool, before, after) => {
       if (after && isDeleting(after)) this.#watchInfrastructure(after);
-      if (!this.userIsWriting) this.#checkBudget(pool, before, after);
+      if (this.userIsWriting) return;
+      this.#checkBudget(pool, before, after);
+      if (before && after && !updateOf(before) && updateOf(after)?.affectsAvailability)
+        this.#checkQuorum(after, "updating");
     });
   }
 
@@ -92,24 +96,36 @@ export class Promises {
     this.#watchedKinds.add(kind);
     this.#world.api.listen(kind, (before, after) => {
       if (before && !isDeleting(before) && (!after || isDeleting(after)) && !this.userIsWriting)
-        this.#checkDrained(before);
+        this.#checkShutdown(before);
     });
   }
 
-  #checkDrained({ metadata }: KubeObject): void {
+  /** Whether etcd, if it has a quorum, keeps it with this machine down. */
+  #checkQuorum({ metadata, spec, status }: Machine, step: string): void {
+    if (metadata.labels?.[labels.controlPlane] === undefined) return;
+    const etcd = this.#world.controlPlanes.etcdOf(metadata.namespace ?? "", spec.clusterName);
+    const voters = [...etcd.members.values()].filter(({ isLearner }) => !isLearner);
+    const left = voters.filter(({ name }) => name !== status?.nodeRef?.name && etcd.isUp(name)).length;
+    if (etcd.hasQuorum && left <= voters.length / 2)
+      this.#break(`${step} ${metadata.name} left ${left} of etcd's ${voters.length} members up`);
+  }
+
+  #checkShutdown({ metadata }: KubeObject): void {
     const { api } = this.#world;
-    const owner = metadata.ownerReferences?.find((reference) => kindOf(reference) === kinds.Machine);
-    const machine = owner && api.peek(kinds.Machine, metadata.namespace, owner.name);
+    const reference = metadata.ownerReferences?.find((one) => kindOf(one) === kinds.Machine);
+    const machine = reference && api.peek(kinds.Machine, metadata.namespace, reference.name);
     const nodeName = machine?.status?.nodeRef?.name;
     const cluster = machine && api.peek(kinds.Cluster, metadata.namespace, machine.spec.clusterName);
     if (!machine || !nodeName || !cluster || isDeleting(cluster)) return;
+    const pool = this.#world.pools.poolOf(machine);
+    const owner = pool && this.#world.pools.objectOf(pool);
+    if (owner && !isDeleting(owner)) this.#checkQuorum(machine, "shutting down");
     const workload = this.#world.cluster(keyFor(metadata.namespace, machine.spec.clusterName)).api;
     const context = {
       rules: drainRulesOf(this.#world, machine),
       daemonSetExists: () => true,
       namespaceLabels: (name: string) => workload.peek(k8s.Namespace, undefined, name)?.metadata.labels,
     };
-    const pool = this.#world.pools.poolOf(machine);
     void workload.list(k8s.Pod, { nodeName }).then((found) => {
       const pods = found.filter(
         (pod) => !isDeleting(pod) && !isFinished(pod) && drainBehavior(pod, context).action !== "skip",

@@ -1,5 +1,6 @@
 // Small, valid objects for scenario tests. Everything is in namespace "default", in a cluster named "shop".
 import { mergePatch } from "../../src/api/json.ts";
+import { kinds } from "../../src/api/kinds.ts";
 
 const v1beta2 = "cluster.x-k8s.io/v1beta2";
 const infrastructure = "infrastructure.cluster.x-k8s.io";
@@ -38,6 +39,41 @@ export const hostedCluster = () => [
   machineTemplate("small"),
   configTemplate("worker"),
 ];
+
+const controlPlaneRef = { apiGroup: "controlplane.cluster.x-k8s.io", kind: "KubeadmControlPlane", name: "shop" };
+
+/** A cluster with a KubeadmControlPlane of 3, with each of `patches` merged into its spec. */
+export function kubeadmCluster(...patches) {
+  const [cluster, infrastructure, _hosted, ...templates] = hostedCluster();
+  const spec = {
+    replicas: 3,
+    version: "v1.33.4",
+    machineTemplate: { spec: { infrastructureRef: templateRef("small") } },
+  };
+  return [
+    mergePatch(cluster, { spec: { controlPlaneRef } }),
+    infrastructure,
+    {
+      apiVersion: kinds.KubeadmControlPlane.apiVersion,
+      kind: controlPlaneRef.kind,
+      metadata: metadata("shop"),
+      spec: patches.reduce(mergePatch, spec),
+    },
+    ...templates,
+  ];
+}
+
+/** A check of every machine in the cluster, which fails a Node that has been silent for five minutes. */
+export const healthCheck = (...patches) => ({
+  apiVersion: kinds.MachineHealthCheck.apiVersion,
+  kind: "MachineHealthCheck",
+  metadata: metadata("shop"),
+  spec: patches.reduce(mergePatch, {
+    clusterName: "shop",
+    selector: {},
+    checks: { unhealthyNodeConditions: [{ type: "Ready", status: "Unknown", timeoutSeconds: 300 }] },
+  }),
+});
 
 export const rolling = (maxSurge, maxUnavailable) => ({
   rollout: { strategy: { type: "RollingUpdate", rollingUpdate: { maxSurge, maxUnavailable } } },

@@ -1,4 +1,4 @@
-import { expect } from "vitest";
+import assert from "node:assert/strict";
 import { conditionOf } from "../../src/api/conditions.ts";
 import { kinds } from "../../src/api/kinds.ts";
 import { k8s } from "../../src/api/kubernetes.ts";
@@ -25,6 +25,7 @@ export class Scenario {
       engine: engines.rollwright,
       durations: { provision: 120, delete: 30, inPlace: 60, podStart: 10, podStop: 5, ...durations },
       intercept: this.faults.intercept,
+      interceptPorts: this.faults.interceptPorts,
       ...options,
     });
     this.faults.world = this.world;
@@ -141,7 +142,7 @@ export class Scenario {
 
   /** Runs until nothing more will happen by itself. */
   async settle(within = minutes(7 * 24 * 60)) {
-    expect(await this.world.clock.settle(this.world.clock.now() + within), "the world comes to rest").toBe(true);
+    assert(await this.world.clock.settle(this.world.clock.now() + within), "The world does not come to rest.");
     this.#check();
   }
 
@@ -166,6 +167,6 @@ export class Scenario {
   }
 
   #check() {
-    expect(this.promises.broken).toEqual([]);
+    assert(this.promises.broken.length === 0, this.promises.broken.join("\n"));
   }
 }

@@ -164,7 +164,11 @@ async function deleteProviderObject(
   return { reason: `WaitingFor${role}Deletion`, message: `Waiting for ${object.kind} to be deleted` };
 }
 
+/** When the deletion of a Node first failed. Every pass over one Machine has the same `Pass`. */
+const firstRefusals = new WeakMap<Pass, number>();
+
 async function deleteNode({ pass, machine, seen: { workload, node } }: Deletion): Promise<Waiting> {
+  const timeout = machine.spec.deletion?.nodeDeletionTimeoutSeconds ?? 10;
   let message = unreachableCluster;
   try {
     if (node) await workload?.delete(node);
@@ -172,8 +176,11 @@ async function deleteNode({ pass, machine, seen: { workload, node } }: Deletion)
   } catch (error) {
     message = messageOf(error);
     pass.checkAt(pass.now + 1000);
+    // The timeout counts from the start of the deletion, so it has usually run out before the first try.
+    const since = firstRefusals.get(pass) ?? pass.now;
+    firstRefusals.set(pass, since);
+    if (!hasTimedOut(pass, timestamp(since), Math.min(timeout, 10))) return { reason: "DeletingNode", message };
   }
-  const timeout = machine.spec.deletion?.nodeDeletionTimeoutSeconds ?? 10;
   return hasTimedOut(pass, machine.metadata.deletionTimestamp ?? "", timeout)
     ? undefined
     : { reason: "DeletingNode", message };

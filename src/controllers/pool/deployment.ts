@@ -5,6 +5,7 @@ import { kinds } from "../../api/kinds.ts";
 import { isDeleting } from "../../api/object.ts";
 import type { MachineDeployment, MachineSet } from "../../api/types.ts";
 import type { Controller, Pass } from "../../kube/manager.ts";
+import { NotReady } from "../../kube/topic.ts";
 import { hasPassed } from "../../rollout/change.ts";
 import { budgetOf, replicasOf, rolloutOf } from "../../rollout/pool/policy.ts";
 import type { Revision } from "../../rollout/pool/view.ts";
@@ -84,6 +85,11 @@ async function advance(
     if (typeof found !== "string") rolloutHold ??= found;
     old.push({ name, machines: one.machines, method: typeof found === "string" ? found : "replace" });
   }
+  // An extension may take its time, and the pool may have been paused or reverted meanwhile.
+  const { namespace, name, generation } = deployment.metadata;
+  const latest = kube.get(kinds.MachineDeployment, namespace, name);
+  if (latest?.metadata.generation !== generation || (latest && isPaused(latest, clusterOf(kube, latest))))
+    throw new NotReady("the pool has been edited since this pass began");
   const closed = old.length > 0 && !rolloutHold ? closedWindow(windows, now) : undefined;
   if (closed) pass.wakeAt(closed.opensAt);
 
@@ -98,7 +104,11 @@ async function advance(
     rolloutHold: rolloutHold ?? closed,
     paused: deployment.spec.paused,
   });
-  return hold ?? (sets.matching || sizeOf(growing) === 0 ? undefined : rolloutHold);
+  if (sets.matching || !rolloutHold || (!hold && sizeOf(growing) === 0)) return hold;
+  // Whatever else holds the revision that it last had, resuming is what moves it on.
+  return hold && hold.reason !== rolloutHold.reason && !hold.reason.startsWith("Awaiting")
+    ? { ...rolloutHold, message: `${rolloutHold.message} ${hold.message}` }
+    : (hold ?? rolloutHold);
 }
 
 /** Writes the pool's status, and brings each set's count and status in line with the machines that it has. */

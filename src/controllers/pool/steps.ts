@@ -27,6 +27,7 @@ export async function takeSteps(
     ScaleDown: "the pool has too many machines",
     Unhealthy: "it failed a health check",
   };
+  const inherited = inheritedFrom(current).labels;
   const mark = (
     machine: Machine,
     changes: Record<string, string | null>,
@@ -51,7 +52,11 @@ export async function takeSteps(
         await kube.patch(machine, {
           metadata: {
             ownerReferences: ownersWith(machine, controllerReferenceTo(current)),
-            labels: inheritedFrom(current).labels,
+            // The rest is applied afterwards. A label set by a patch would stay when the template drops it.
+            labels: {
+              [labels.setName]: inherited?.[labels.setName],
+              [labels.templateHash]: inherited?.[labels.templateHash],
+            },
             annotations: {
               [annotations.updateInProgress]: updateMark(step),
               [annotations.withdrawal]: null,

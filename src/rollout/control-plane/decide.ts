@@ -117,7 +117,12 @@ function replacementHold({ members, policy, creationHold }: View): Hold | undefi
 }
 
 function healthHold(view: View, members: readonly Member[]): Step | undefined {
-  for (const member of members) {
+  // No machine can join while an etcd member is down, so that one is named ahead of those that wait for it.
+  const isDown = (member: Member): boolean => {
+    const peer = peerOf(view.etcd, member);
+    return peer?.trouble !== undefined && !peer.isLearner;
+  };
+  for (const member of [...members.filter(isDown), ...members]) {
     const trouble = troubleOf(view, member);
     if (trouble) return hold("AwaitingMachine", `Waiting for Machine ${member.name}: ${trouble}.`);
   }

@@ -127,7 +127,7 @@ function roomFor({ policy }: PoolView, ledger: Ledger, serving: boolean, harmles
   const floor = policy.replicas - pace;
   // Even a broken old machine stays until a working new one has earned its place.
   const room = (serving ? ledger.serving : ledger.old + ledger.freshServing) - floor;
-  return harmless ? Math.min(room, pace - ledger.updating) : room;
+  return harmless ? Math.min(room, pace - ledger.updating - ledger.retrying) : room;
 }
 
 function fateOf(view: PoolView, ledger: Ledger, from: Revision, standing: Standing): Fate | undefined {

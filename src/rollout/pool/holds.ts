@@ -1,6 +1,6 @@
 import type { Hold } from "../../api/conditions.ts";
 import type { Ledger } from "./ledger.ts";
-import type { Standing } from "./roster.ts";
+import type { Member, Standing } from "./roster.ts";
 import type { PoolView, Revision } from "./view.ts";
 
 /** Puts into words why a pool is not moving. Reasons that start with "Awaiting" are routine. */
@@ -9,7 +9,10 @@ const mostNames = 3;
 
 /** "Machine a" or "Machines a, b, c and 4 more"; empty when none has one of these standings. */
 function named(revisions: readonly Revision[], ...standings: Standing[]): string {
-  const lines = standings.flatMap((standing) => revisions.map(({ machines }) => machines.in(standing)));
+  return listed(standings.flatMap((standing) => revisions.map(({ machines }) => machines.in(standing))));
+}
+
+function listed(lines: readonly (readonly Member[])[]): string {
   const count = lines.reduce((sum, line) => sum + line.length, 0);
   if (count === 0) return "";
   const names = lines.flatMap((line) => line.slice(0, mostNames).map(({ name }) => name)).slice(0, mostNames);
@@ -44,6 +47,8 @@ export function waitOf(view: PoolView, ledger: Ledger, hold: Hold | undefined): 
     const machines = named(revisions, ...standings);
     if (machines) return { reason, message: `Waiting for ${machines} to ${to}.` };
   }
+  const down = listed(revisions.map(({ machines }) => machines.in("marked").filter(({ serving }) => !serving)));
+  if (down) return { reason: "AwaitingAvailability", message: `Waiting for ${down} to become available.` };
   const quarantined = named(revisions, "quarantined");
   if (quarantined) {
     const effect =

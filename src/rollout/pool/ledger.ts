@@ -19,6 +19,8 @@ export class Ledger {
   serving = 0;
   freshServing = 0;
   updating = 0;
+  /** Updates that have failed. They are tried again and again, so they are still under way. */
+  retrying = 0;
   readonly #view: PoolView;
   readonly #taken = new Set<Member>();
 
@@ -33,6 +35,7 @@ export class Ledger {
       this.total += machines.total;
       this.serving += serving;
       this.updating += machines.count("updating");
+      this.retrying += machines.count("updateFailed");
       if (revision === view.current) {
         this.fresh += staying;
         this.vacating += leaving;
@@ -68,6 +71,7 @@ export class Ledger {
     this.steps.push(step);
     this.#taken.add(machine);
     this.serving -= serving;
+    if (machine.standing === "updateFailed") this.retrying--;
     if (from === this.#view.current) {
       this.fresh--;
       this.vacating++;

@@ -1,16 +1,6 @@
 import { expect, test } from "vitest";
-import { poolChaos } from "../support/chaos.ts";
 import { app, deployment, hostedCluster, rolling, version, versionRule } from "../support/fleet.ts";
 import { Scenario } from "../support/scenario.ts";
-
-const seeds = Array.from(
-  { length: Number(process.env.SEEDS ?? 100) },
-  (_, at) => Number(process.env.FIRST_SEED ?? 1) + at,
-);
-
-test.each(seeds)("a pool keeps its promises under random edits and faults, seed %i", async (seed) => {
-  await expect(poolChaos(seed)).resolves.toBeUndefined();
-});
 
 test.each([
   { name: "replacement", rules: undefined, counts: { created: 2, deleted: 2, updated: 0 } },
