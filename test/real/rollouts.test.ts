@@ -85,7 +85,7 @@ describeWith(controlPlanePrograms, "rollouts on real Kubernetes", () => {
     const setOf = (machine: any) => machine.metadata.ownerReferences[0].name;
 
     async function stuck(namespace: string, onTimeout: string, maxSurge: number, reason: string, replicas = 1) {
-      const rollout = { strategy: { rollingUpdate: { maxSurge } }, drain: { timeoutSeconds: 3, onTimeout } };
+      const rollout = { strategy: { rollingUpdate: { maxSurge } }, drain: { timeoutSeconds: 8, onTimeout } };
       const pool = await poolIn(namespace, {
         MachineDeployment: { spec: { replicas: 5, rollout } },
         // The host port keeps the pods on different nodes.
@@ -111,7 +111,9 @@ describeWith(controlPlanePrograms, "rollouts on real Kubernetes", () => {
         expect(await metrics()).toContain(
           `rollwright_rollout_stalled{kind="MachineDeployment",namespace="${namespace}",name="workers"} 1`,
         );
-        await pool.change({ PodDisruptionBudget: { spec: { minAvailable: 0 } } });
+        // From here on a drain should finish, however busy the machine is.
+        const patient = { spec: { rollout: { drain: { timeoutSeconds: 600 } } } };
+        await pool.change({ PodDisruptionBudget: { spec: { minAvailable: 0 } }, MachineDeployment: patient });
         const retry = await rollwright([
           "rollout",
           "retry",

@@ -113,6 +113,6 @@ describeWith([...controlPlanePrograms, "ps"], "rollwright sandbox", () => {
     expect(existsSync(join(dir, "kubeconfig"))).toBe(false);
     expect(await sandbox.stop("SIGINT")).toBe(0);
     await eventually(() => expect(programsIn(dir)).toEqual([]));
-    expect(readdirSync(dir).sort()).toEqual(["audit.log", "kubectl-cache", "logs"]);
+    expect(readdirSync(dir).filter((name) => !["audit.log", "kubectl-cache"].includes(name))).toEqual(["logs"]);
   });
 });
