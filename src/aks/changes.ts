@@ -4,7 +4,7 @@ import type { Cluster, Estate, NodePool, Resource } from "./model.ts";
 
 /** Pairs the two sides' clusters and pools, and says what is done to each. */
 
-export type Operation = "none" | "create" | "delete" | "upgrade" | "rotate" | "replace";
+type Operation = "none" | "create" | "delete" | "upgrade" | "rotate" | "replace";
 
 export interface PoolChange {
   /** As it will be or, if it is deleted, as it was. */
@@ -42,7 +42,7 @@ function paired<T>(before: T[], after: T[], likenesses: ((a: T, b: T) => boolean
   ];
 }
 
-export const hasEffect = (edits: readonly Edit[], effect: Edit["effect"]): boolean =>
+const hasEffect = (edits: readonly Edit[], effect: Edit["effect"]): boolean =>
   edits.some((edit) => edit.certain && edit.effect === effect);
 
 /** To Terraform, a resource under a new address is another resource. */

@@ -41,7 +41,7 @@ export function valueUnknown(subject: string, path: string, value: Opaque, forma
   return finding("unknown", "ValueUnknown", `${subject}: \`${path}\` ${reason}, so ${matter}.`, fix, [subject]);
 }
 
-export function isForced({ cluster }: ClusterChange, now: number): boolean {
+function isForced({ cluster }: ClusterChange, now: number): boolean {
   const until = Date.parse(word(cluster.resource, "upgrade_override.effective_until")?.toUpperCase() ?? "");
   return word(cluster.resource, "upgrade_override.force_upgrade_enabled") === "true" && !(until <= now);
 }

@@ -126,7 +126,7 @@ export function azureResources(document: unknown, file: string): Resource[] {
   };
   const pool = (profile: unknown, cluster: string | undefined): Resource => {
     const values = translated(isObject(profile) ? profile : {}, poolFields);
-    if (typeof values.name !== "string") throw new InputError(`${file}: a node pool has no name`);
+    if (typeof values.name !== "string" || !values.name) throw new InputError(`${file}: a node pool has no name`);
     const address = `${cluster ?? ""}/agentPools/${values.name}`;
     return resource(types.pool, address, { ...values, kubernetes_cluster_id: cluster });
   };

@@ -8,7 +8,7 @@ import { type Estate, estateOf, planCommand, type Resource, types } from "../mod
 import { azureResources } from "./azure.ts";
 import { planResources, stateResources } from "./terraform-json.ts";
 
-export interface AksInput {
+interface AksInput {
   /** Absent when the input describes pools, and no change to them. */
   before?: Estate;
   after: Estate;

@@ -27,7 +27,7 @@ export interface AksRequest extends Setting {
   network?: "node-subnet" | "overlay" | "kubenet";
 }
 
-export interface AksPlan extends Plan {
+interface AksPlan extends Plan {
   subnets: SubnetPlan[];
 }
 
