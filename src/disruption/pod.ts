@@ -11,7 +11,15 @@ export const isHealthy = (pod: Pod): boolean => !isDeleting(pod) && isPodReady(p
 
 export const isFinished = ({ status }: Pod): boolean => status?.phase === "Succeeded" || status?.phase === "Failed";
 
-export const isMirror = (pod: Pod): boolean => pod.metadata.annotations?.[mirrorAnnotation] !== undefined;
+/** Cluster API's in-memory provider makes kubeadm's static pods with no annotation, and cannot evict them. */
+const isKubeadmStatic = ({ metadata: { namespace, name, labels, ownerReferences }, spec }: Pod): boolean =>
+  namespace === "kube-system" &&
+  labels?.tier === "control-plane" &&
+  name === `${labels.component}-${spec?.nodeName}` &&
+  !ownerReferences?.length;
+
+export const isMirror = (pod: Pod): boolean =>
+  pod.metadata.annotations?.[mirrorAnnotation] !== undefined || isKubeadmStatic(pod);
 
 /** The name of the DaemonSet that controls the pod. */
 export function daemonSetOf(pod: Pod): string | undefined {

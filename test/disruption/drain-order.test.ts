@@ -13,6 +13,7 @@ const context = (rules: any[] = [], more = {}) => ({
   ...more,
 });
 const labelled = (value: string) => ({ metadata: { labels: { "cluster.x-k8s.io/drain": value } } });
+const etcd = { namespace: "kube-system", labels: { tier: "control-plane", component: "etcd" } };
 const names = (pods: any[]) => pods.map(({ metadata }) => metadata.name);
 
 test.each([
@@ -20,6 +21,8 @@ test.each([
   ["a finished DaemonSet pod", { owner: workload("DaemonSet", "logs", 0), phase: "Failed" }, "evict"],
   ["the pod of a DaemonSet that is gone", { owner: workload("DaemonSet", "old", 0) }, "evict"],
   ["a mirror pod", { metadata: { annotations: { "kubernetes.io/config.mirror": "x" } } }, "skip"],
+  ["kubeadm's static pod, with no annotation", { metadata: { ...etcd, name: "etcd-n0" } }, "skip"],
+  ["a pod that only has its labels", { metadata: etcd }, "evict"],
   ["a pod labelled skip", labelled("Skip"), "skip"],
   ["a pod labelled wait-completed", labelled("wait-completed"), "waitCompleted"],
   ["an ownerless pod", {}, "evict"],
