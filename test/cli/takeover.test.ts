@@ -85,6 +85,17 @@ describe("handing back", () => {
     expect(handedBack(...objects).obstacles).toEqual([expect.stringContaining(words)]);
   });
 
+  test("is refused for a class that patches the middle of a list", () => {
+    const jsonPatches = [
+      ["add", "/a/0"],
+      ["add", "/a/-"],
+      ["add", "/a/1"],
+      ["replace", "/a/0/b"],
+    ].map(([op, path]) => ({ op, path }));
+    const { obstacles } = handedBack(object("ClusterClass", "c", { patches: [{ definitions: [{ jsonPatches }] }] }));
+    expect(obstacles.flatMap((text) => /patches (\S+), and/.exec(text)?.[1] ?? [])).toEqual(["/a/1", "/a/0/b"]);
+  });
+
   test("is refused while upstream has a feature turned off that the fleet uses", () => {
     const containers = [{ args: ["--feature-gates=ClusterTopology=false,InPlaceUpdates=false"] }];
     const deployment: any = { metadata: { name: "capi" }, spec: { template: { spec: { containers } } } };

@@ -4,7 +4,7 @@ import { mergePatch, mergePatchBetween } from "../../api/json.ts";
 import { annotations, labels } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
 import { controllerOf, hasAnnotation, idOf, isDeleting, type KubeObject } from "../../api/object.ts";
-import type { Machine, MachineDeployment, MachineSet } from "../../api/types.ts";
+import type { ClusterClass, Machine, MachineDeployment, MachineSet } from "../../api/types.ts";
 import { listed } from "../../api/words.ts";
 import { controllerNamed } from "../../controllers/machine/lineage.ts";
 import { changesSince, isForcedOut, originOf, targetOf } from "../../rollout/change.ts";
@@ -50,6 +50,7 @@ export function readinessOf(fleet: Fleet, definitions: Definition[], now: number
   const sets = groupBy(fleet.all(kinds.MachineSet), (set) => controllerOf(set)?.uid);
   const obstacles = [
     ...fleet.all(kinds.Machine).flatMap(machineObstacles),
+    ...fleet.all(kinds.ClusterClass).flatMap(patchObstacles),
     ...fleet.all(kinds.MachineDeployment).flatMap((pool) => restartObstacles(pool, sets.get(pool.metadata.uid), now)),
   ];
   const edits: Edit[] = [];
@@ -103,4 +104,14 @@ function restartObstacles(pool: MachineDeployment, sets: MachineSet[] = [], now:
   const current = sets.map(originOf).filter((origin) => changesSince(origin, target, now).length === 0);
   const again = current.some((origin) => isForcedOut({ ...origin, rolledAfter: undefined }, target, now));
   return again ? [`${idOf(pool)} would be restarted a second time: remove spec.rollout.after`] : [];
+}
+
+/** Upstream's webhook lets a class's patch reach into a list only to add at one of its ends. */
+function patchObstacles(clusterClass: ClusterClass): string[] {
+  return (clusterClass.spec.patches ?? [])
+    .flatMap(({ definitions = [] }) => definitions.flatMap(({ jsonPatches }) => jsonPatches))
+    .filter(({ op, path }) => path.split("/").some((step) => /^\d+$/.test(step) && !(op === "add" && step === "0")))
+    .map(
+      ({ path }) => `${idOf(clusterClass)} patches ${path}, and Cluster API allows no such index: patch the whole list`,
+    );
 }

@@ -30,13 +30,14 @@ export function clusterClass(name: string, { external = undefined as object | un
   const machine = template("DevMachine", name, { backend: slowly(bootSeconds) });
   const plane = template("KubeadmControlPlane", name, { kubeadmConfigSpec: motd("unset") });
   const bootstrap = bootstrapTemplate(name, motd("unset"));
-  const setMotd = ({ apiVersion, kind }, matchResources: object, at: string) => ({
+  const valueFrom = { template: JSON.stringify(motd("{{ .motd }}").files) };
+  const motdPatch = ({ apiVersion, kind }, matchResources: object, at: string) => ({
     selector: { apiVersion, kind, matchResources },
-    jsonPatches: [{ op: "replace", path: `/spec/template/spec${at}/files/0/content`, valueFrom: { variable: "motd" } }],
+    jsonPatches: [{ op: "replace", path: `/spec/template/spec${at}/files`, valueFrom }],
   });
   const definitions = [
-    setMotd(plane, { controlPlane: true }, "/kubeadmConfigSpec"),
-    setMotd(bootstrap, { machineDeploymentClass: { names: ["worker"] } }, ""),
+    motdPatch(plane, { controlPlane: true }, "/kubeadmConfigSpec"),
+    motdPatch(bootstrap, { machineDeploymentClass: { names: ["worker"] } }, ""),
   ];
   const unhealthyNodeConditions = [{ type: "Ready", status: "Unknown", timeoutSeconds: 300 }];
   const healthCheck = { checks: { unhealthyNodeConditions } };
@@ -56,16 +57,20 @@ export function clusterClass(name: string, { external = undefined as object | un
   return [infrastructure, machine, plane, bootstrap, object("ClusterClass", name, spec)];
 }
 
-export function builtCluster(name: string, className: string, { planes = 3, workers = 2 } = {}) {
+export function builtCluster(
+  name: string,
+  className: string,
+  { planes = 3, workers = 2, variables = undefined as any } = {},
+) {
   const machineDeployments = [{ class: "worker", name: "web", replicas: workers }];
   const topology = { classRef: { name: className }, version: "v1.33.0", controlPlane: { replicas: planes } };
-  return object("Cluster", name, { topology: { ...topology, workers: { machineDeployments } } });
+  return object("Cluster", name, { topology: { ...topology, variables, workers: { machineDeployments } } });
 }
 
 /** A cluster without a class. It leaves out all that upstream's webhooks would fill in. */
 export function plainCluster(
   name: string,
-  { planes = 1, workers = 2, bootSeconds = 0, rollout = undefined as any } = {},
+  { planes = 1, workers = 2, bootSeconds = 0, rollout = undefined as any, planeRollout = undefined as any } = {},
 ) {
   // The provider fails on a DevCluster that has no annotation.
   const infrastructure = object("DevCluster", name, { backend }, { annotations: { "example.com/owner": "test" } });
@@ -76,6 +81,7 @@ export function plainCluster(
   const plane = object("KubeadmControlPlane", name, {
     ...common,
     replicas: planes,
+    rollout: planeRollout,
     kubeadmConfigSpec: motd("hello"),
     machineTemplate: { spec: { infrastructureRef } },
   });
@@ -90,13 +96,33 @@ export function plainCluster(
   ];
 }
 
+// These two are retried, as a webhook may still be starting. kubectl's own validation would ask for the defaults.
 export const apply = (management: Management, ...items: object[]) =>
-  management.kubectl(["apply", "-f", "-"], { apiVersion: "v1", kind: "List", items });
+  until(
+    () => management.kubectl(["apply", "--validate=false", "-f", "-"], { apiVersion: "v1", kind: "List", items }),
+    60,
+  );
 
 export const patch = (management: Management, target: string, change: object) =>
-  management.kubectl(["patch", target, "--type=merge", "-p", JSON.stringify(change)]);
+  until(() => management.kubectl(["patch", target, "--type=merge", "-p", JSON.stringify(change)]), 60);
 
-export const namesOf = (objects: any[]): string[] => objects.map(({ metadata }) => metadata.name).sort();
+const budget = (rollingUpdate: object) => ({ strategy: { type: "RollingUpdate", rollingUpdate } });
+
+/** For `plainCluster`: an in-place update then needs no spare, so every machine stays. */
+export const withoutSurge = {
+  rollout: budget({ maxSurge: 0, maxUnavailable: 1 }),
+  planeRollout: budget({ maxSurge: 0 }),
+};
+
+/** Changes the file on every machine of a `plainCluster`. */
+export async function setMotd(management: Management, cluster: string, content: string) {
+  const name = `${cluster}-${content}`;
+  await apply(management, bootstrapTemplate(name, motd(content)));
+  await patch(management, `md/${cluster}`, { spec: { template: { spec: { bootstrap: { configRef: { name } } } } } });
+  await patch(management, `kcp/${cluster}`, { spec: { kubeadmConfigSpec: motd(content) } });
+}
+
+const namesOf = (objects: any[]): string[] => objects.map(({ metadata }) => metadata.name).sort();
 
 export const machinesOf = async ({ api }: Management, cluster: string) =>
   (await api.list(kinds.Machine)).filter(({ spec }) => spec.clusterName === cluster);

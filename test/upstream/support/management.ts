@@ -1,8 +1,10 @@
+import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { connect } from "node:net";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { crds } from "../../../src/api/crds.ts";
 import { toBase64 } from "../../../src/kubeadm/encoding.ts";
 import { freePort, Program } from "../../../src/sandbox/programs.ts";
@@ -89,6 +91,11 @@ export async function startManagement(options: ManagementOptions) {
     /** Kills programs outright. */
     stop: (...names: ProgramName[]) => Promise.all(names.map((name) => programs.get(name)?.stop())),
     log: (name: ProgramName) => readFileSync(logOf(name), "utf8"),
+    /** Runs one of our commands against this server. Gives its output, or throws its complaint. */
+    async rollwright(...args: string[]) {
+      const command = [builtRollwright(), ...args, "--kubeconfig", server.kubeconfig];
+      return (await promisify(execFile)(process.execPath, command)).stdout;
+    },
     /** Registers an extension that serves with `tls.server`. */
     async register(name: string, url: string, settings = {}) {
       const spec = { clientConfig: { url, caBundle }, namespaceSelector: {}, settings };
