@@ -137,6 +137,11 @@ describe("R18: a node that cannot be drained", () => {
     expect([plan.outcome, codesOf(plan)]).toEqual(["unknown", ["NodesNotMatched"]]);
   });
 
+  test("is not passed over when its pool's name is hidden", async () => {
+    const plan = await planOf(poolEdit(upgrade, { after_sensitive: { name: true } }), { workloads: lonePod(1) });
+    expect([plan.outcome, codesOf(plan)]).toEqual(["unknown", ["NodesNotMatched"]]);
+  });
+
   test("is found in a dump without Nodes", async () => {
     const plan = await stuck("Schedule", "2", lonePod(3).slice(-2));
     expect(messageOf(plan, "DrainTimedOut")).toContain(nodeName(3));

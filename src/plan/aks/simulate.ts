@@ -1,11 +1,12 @@
-import { finding } from "../../aks/model.ts";
+import { finding, read } from "../../aks/model.ts";
+import { isOpaque } from "../../aks/values.ts";
 import type { Work } from "../../aks/work.ts";
 import type { Finding } from "../../api/finding.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { engines } from "../../rollout/engine.ts";
 import { type PlanRequest, plan } from "../plan.ts";
 import type { Plan, PoolPlan, TimelineEntry } from "../result.ts";
-import { withNodes } from "./nodes.ts";
+import { nodesByPool, withNodes } from "./nodes.ts";
 import { objectsOf, reimage, type Stage } from "./objects.ts";
 import { nodeNames, reworded, workOfStandIn } from "./wording.ts";
 
@@ -94,12 +95,32 @@ function zonesUnknown({ works }: Stage, { workloads = [] }: Setting): Finding[] 
   });
 }
 
+/** A pool that a dump knows nothing of gets empty nodes, which drain whatever its real ones would do. */
+function missingFromDump({ works }: Stage, { workloads = [] }: Setting): Finding[] {
+  const dumped = nodesByPool(workloads);
+  if (dumped.size === 0 || dumped.has(undefined)) return [];
+  const hasNodes = workloads.some(({ kind }) => kind === "Node");
+  return works.flatMap(({ id, runs, before, nodesBefore }) => {
+    if (!runs || !before || nodesBefore === 0 || dumped.has(before.name)) return [];
+    // Pods alone leave out a pool that runs none, so there only a name that we lack is a reason for doubt.
+    if (!hasNodes && !isOpaque(read(before, "name"))) return [];
+    const message = `No Node of the dump could be matched to ${id}, so none of its pods were drained in this plan.`;
+    const fix =
+      "Pass a dump of this pool's cluster, and give the pool a `name` that is neither sensitive nor an expression.";
+    return [finding("unknown", "NodesNotMatched", message, fix, [id])];
+  });
+}
+
 /** Runs one cluster's pools through the controllers. */
 export async function simulate(stage: Stage, setting: Setting, clusterIsReplaced: boolean): Promise<Run> {
   // A new cluster has none of the old one's pods.
   const own = clusterIsReplaced ? { ...setting, workloads: undefined } : setting;
   const result = await run(stage, own);
   await finishRotations(result, stage, own);
-  result.findings.push(...(await budgetsInTheWay(stage, own)), ...zonesUnknown(stage, own));
+  result.findings.push(
+    ...(await budgetsInTheWay(stage, own)),
+    ...zonesUnknown(stage, own),
+    ...missingFromDump(stage, own),
+  );
   return result;
 }
