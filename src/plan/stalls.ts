@@ -22,6 +22,7 @@ const fixes: Record<string, string> = {
     "Clear what held the drain, or raise `rollout.drain.timeoutSeconds`; then run `rollwright rollout retry`.",
   Quarantined:
     "Clear what held the drain, or raise `rollout.drain.timeoutSeconds`; then run `rollwright rollout retry`.",
+  AwaitingControlPlane: "Clear what holds up the control plane: workers are not created while it is upgrading.",
   OutsideWindow: "Correct `rollout.windows`.",
   NoBudget: "Raise `maxUnavailable`, or `maxSurge` and `rollout.inPlace.spares`.",
   KubernetesVersionSkew:
