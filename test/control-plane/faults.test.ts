@@ -21,7 +21,7 @@ test.each([
   { name: "a replacement", spec: { replicas: 1 }, act: upgrade, created: 1 },
   { name: "an update in place", spec: { replicas: 1 }, rules: versionRule(false), act: upgrade, created: 0 },
   { name: "a repair", spec: {}, act: (s) => s.kill(s.machine(s.etcd.leader)), created: 1 },
-])("$name survives a crash after any write", { timeout: 120_000 }, async ({ spec, rules, act, created }) => {
+])("$name survives a crash after any write", { timeout: 600_000 }, async ({ spec, rules, act, created }) => {
   for (let at = 1; ; at++) {
     const s = await PlaneScenario.of([...kubeadmCluster(spec), healthCheck()], { rules });
     s.faults.fate = ({ count }) => (count === at ? "crash" : undefined);

@@ -188,6 +188,7 @@ describe("another namespace", () => {
   const there = (ref) => ({ ...ref, namespace: "vault" });
   const vault = [
     secret("theirs", marker, "vault"),
+    inVault({ ...machineTemplate("theirs", { login: marker }), kind: "RebootTemplate" }),
     ...[machineTemplate("theirs", { login: marker }), configTemplate("theirs", { preKubeadmCommands: [marker] })].map(
       inVault,
     ),
@@ -199,7 +200,9 @@ describe("another namespace", () => {
   ];
   const theirSecret = { secret: there({ name: "theirs", key: "value" }) };
   const theirTemplate = there(templateRef("theirs"));
-  const remediation = { templateRef: there({ apiVersion: vault[1].apiVersion, kind: vault[1].kind, name: "theirs" }) };
+  const remediation = {
+    templateRef: there({ apiVersion: vault[1].apiVersion, kind: "RebootTemplate", name: "theirs" }),
+  };
 
   test.each([
     { name: "a file", objects: withConfig({ files: [{ path: "/f", contentFrom: theirSecret }] }) },

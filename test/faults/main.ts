@@ -36,7 +36,7 @@ async function sweep({ first, seeds, jobs, bail }) {
       const [result] = await Promise.race([once(worker, "message"), died]);
       if (result.failure) console.log(`Seed ${seed} fails: ${result.failure.split("\n")[0]}`);
       tally.failed += result.failure ? 1 : 0;
-      if (++tally.run % 250 === 0 && tally.run < seeds) console.log(progress());
+      if (++tally.run % 100 === 0 && tally.run < seeds) console.log(progress());
       if (result.died) return work();
     }
     worker.disconnect();

@@ -1,5 +1,6 @@
 // Faults that seeds or reading turned up, each as small as it can be made.
 import { expect, test } from "vitest";
+import { conditionOf } from "../../src/api/conditions.ts";
 import { annotations } from "../../src/api/keys.ts";
 import { k8s } from "../../src/api/kubernetes.ts";
 import { isDeleting } from "../../src/api/object.ts";
@@ -150,4 +151,18 @@ test("a paused pool whose last revision cannot grow says that it is paused", asy
   await s.edit({ paused: true, replicas: 4 }, version("v1.33.5"));
   await s.settle();
   expect(s.hold()).toEqual({ reason: "Paused", message: expect.stringContaining("small does not exist") });
+});
+
+test("a machine that came up while its cluster was cut off is not shut down unseen", async () => {
+  const s = await poolOf([{ replicas: 1 }]);
+  await s.edit({ replicas: 2 });
+  await s.advance(1000);
+  s.world.setReachable("default/shop", false);
+  await s.advance(minutes(3));
+  await s.edit({ replicas: 1 });
+  await s.advance(minutes(3));
+  expect(s.machines().map(({ status }) => conditionOf({ status }, "Deleting")?.reason)).toContain("DrainingNode");
+  s.world.setReachable("default/shop", true);
+  await s.settle();
+  expect([s.machines().length, s.shop.api.all(k8s.Node).length]).toEqual([1, 1]);
 });

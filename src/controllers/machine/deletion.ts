@@ -47,7 +47,10 @@ export async function advanceDeletion(
 ): Promise<DeletionProgress> {
   const startTimes = { ...machine.status?.deletion };
   const deletion = { ports, pass, machine, seen, startTimes };
-  const nodeMatters = machine.status?.nodeRef !== undefined && clusterOutlives(pass.kube, machine, seen);
+  // A machine that came up while its cluster was out of reach may have a Node, and pods, that we have not seen.
+  const unseen = machine.spec.providerID !== undefined && !seen.workload && seen.cluster?.controlPlaneInitialized;
+  const nodeMatters =
+    (machine.status?.nodeRef !== undefined || unseen === true) && clusterOutlives(pass.kube, machine, seen);
   const running = seen.infrastructure !== undefined && !isDeleting(seen.infrastructure);
   // Past the pre-terminate hook the kubelet may be gone, so the drain is never run again.
   const drains = nodeMatters && running && !startTimes.waitForPreTerminateHookStartTime;
@@ -117,7 +120,7 @@ async function drain({ ports, pass, machine, seen: { workload, node }, startTime
       workload &&
       node &&
       !nextBatch(podsOn(workload, node.metadata.name), drainContext(pass, { workload, machine, node })).done;
-    const message = `The drain of Node ${machine.status?.nodeRef?.name} did not finish in ${timeout} s, and the machine is deleted anyway`;
+    const message = `The drain of Node ${machine.status?.nodeRef?.name ?? "(not seen)"} did not finish in ${timeout} s, and the machine is deleted anyway`;
     if (left !== false) ports.event(machine, "Warning", "NodeDrainTimedOut", message);
     return undefined;
   }

@@ -117,16 +117,15 @@ function replacementHold({ members, policy, creationHold }: View): Hold | undefi
 }
 
 function healthHold(view: View, members: readonly Member[]): Step | undefined {
-  // No machine can join while an etcd member is down, so that one is named ahead of those that wait for it.
+  const troubled = members.find((member) => troubleOf(view, member));
+  if (!troubled) return undefined;
+  // No machine can join while an etcd member is down, so that one is named instead of the one that waits for it.
   const isDown = (member: Member): boolean => {
     const peer = peerOf(view.etcd, member);
     return peer?.trouble !== undefined && !peer.isLearner;
   };
-  for (const member of [...members.filter(isDown), ...members]) {
-    const trouble = troubleOf(view, member);
-    if (trouble) return hold("AwaitingMachine", `Waiting for Machine ${member.name}: ${trouble}.`);
-  }
-  return undefined;
+  const blamed = (peerOf(view.etcd, troubled) ? undefined : view.members.find(isDown)) ?? troubled;
+  return hold("AwaitingMachine", `Waiting for Machine ${blamed.name}: ${troubleOf(view, blamed)}.`);
 }
 
 function create(view: View): Step {
