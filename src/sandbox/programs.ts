@@ -69,7 +69,8 @@ const handedOut = new Set<number>();
 /** A free loopback port below the kernel's own range, so that no connection takes it during a restart. */
 export async function freePort(): Promise<number> {
   for (;;) {
-    const candidate = 11_000 + Math.floor(Math.random() * 21_000);
+    // From 19000 up, Cluster API's in-memory provider takes ports without looking.
+    const candidate = 10_500 + Math.floor(Math.random() * 8500);
     if (handedOut.has(candidate)) continue;
     const server = createServer().listen(candidate, "127.0.0.1");
     try {
