@@ -9,7 +9,7 @@ export const clusterId = "/subscriptions/0/resourceGroups/g/providers/Microsoft.
 export const subnetId = "/subscriptions/0/resourceGroups/g/providers/Microsoft.Network/virtualNetworks/v/subnets/nodes";
 
 /** Files by name, as text or as JSON. Those with a folder in their name count as found in it. */
-export const files = (contents) =>
+const files = (contents) =>
   Object.entries(contents).map(([path, content]) =>
     sourceOf(path, Buffer.from(typeof content === "string" ? content : JSON.stringify(content)), path.includes("/")),
   );

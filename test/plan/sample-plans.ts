@@ -22,7 +22,7 @@ export const poolPlan = (name: string, fields = {}): any => ({
   ...fields,
 });
 
-export const sized = (replicas: number) => ({
+const sized = (replicas: number) => ({
   replicas,
   created: replicas,
   deleted: replicas,
@@ -63,7 +63,7 @@ export const planOf = (pools: any[], fields = {}): any => ({
   ...fields,
 });
 
-export const hostile =
+const hostile =
   '"><img src=x onerror=alert(1)></title><script>alert(1)</script> | [a](https://example.com) @team #1 `x` ``\n# h \u001b[2J\u009b\u202e';
 
 export const hostilePlan = planOf(
