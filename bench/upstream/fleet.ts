@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:net";
+import { mergePatch } from "../../src/api/json.ts";
 import { annotations } from "../../src/api/keys.ts";
 import { builtCluster, clusterClass } from "../../test/upstream/support/clusters.ts";
 import { startManagement } from "../../test/upstream/support/management.ts";
@@ -8,6 +9,7 @@ import { type System, systems } from "./systems.ts";
 import { Witness } from "./witness.ts";
 
 const sizes = { controlPlane: 1, workers: 10 };
+const withoutPatches = { spec: { patches: null } };
 const ticksPerSecond = 100;
 
 function cpuSeconds(pid: number) {
@@ -59,7 +61,7 @@ export async function measureFleet(system: System, count: number) {
   }
 
   try {
-    for (const object of clusterClass("fleet")) await api.apply(object, "test");
+    for (const object of clusterClass("fleet")) await api.apply(mergePatch(object, withoutPatches), "test");
     await management.kubectl(["wait", "clusterclass/fleet", "--for=condition=VariablesReady", "--timeout=2m"]);
     const idle = total(cpuSeconds);
     const create = await bringTo("v1.33.0", false);

@@ -1,10 +1,11 @@
 import type { Duplex } from "node:stream";
+import { createSecureContext, type SecureContext } from "node:tls";
 import { k8s, type Secret } from "../api/kubernetes.ts";
 import type { Etcd } from "../etcd/port.ts";
 import { overTls } from "../etcd/tunnel.ts";
 import type { Endpoint } from "../kube/live/endpoint.ts";
 import type { Pass } from "../kube/manager.ts";
-import { type Credential, day, type Pki } from "../kubeadm/pki.ts";
+import { day, type Pki } from "../kubeadm/pki.ts";
 import { credentialIn } from "./bootstrap/secrets.ts";
 import type { ControlPlaneAccess } from "./ports.ts";
 
@@ -26,10 +27,14 @@ const byPortForward: NonNullable<AccessOptions["dial"]> = async (...target) =>
 /** Reaches real control planes. What it needs for that is loaded on first use. */
 export function controlPlaneAccess(options: AccessOptions): ControlPlaneAccess {
   const { pki, endpointOf, dial = byPortForward, beforeWrite } = options;
-  const clients = new WeakMap<Secret, { credential: Credential; renewAt: number }>();
+  const clients = new WeakMap<Secret, { secureContext: SecureContext; renewAt: number }>();
 
   /** A short-lived certificate, which is held only in memory. */
-  async function clientOf(secret: Secret | undefined, name: string, now: number): Promise<Credential & { ca: string }> {
+  async function clientOf(
+    secret: Secret | undefined,
+    name: string,
+    now: number,
+  ): Promise<{ secureContext: SecureContext }> {
     const authority = credentialIn(secret);
     if (!secret || !authority?.key) throw new Error(`Secret ${name} must hold the etcd CA, as tls.crt and tls.key`);
     let client = clients.get(secret);
@@ -42,10 +47,10 @@ export function controlPlaneAccess(options: AccessOptions): ControlPlaneAccess {
         now,
         days: 1,
       });
-      client = { credential, renewAt: now + day / 2 };
+      client = { secureContext: createSecureContext({ ...credential, ca: authority.cert }), renewAt: now + day / 2 };
       clients.set(secret, client);
     }
-    return { ...client.credential, ca: authority.cert };
+    return { secureContext: client.secureContext };
   }
 
   return {

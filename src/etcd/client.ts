@@ -1,4 +1,5 @@
 import type { Duplex } from "node:stream";
+import type { ConnectionOptions } from "node:tls";
 import { messageOf } from "../api/errors.ts";
 import { openSession, unaryCall } from "./grpc.ts";
 import { type Answers, decodeAnswer, encodeRequest, type Method, pathOfMethod } from "./messages.ts";
@@ -9,7 +10,7 @@ export interface EtcdClientOptions {
   /** Opens a stream to the client port of the member on this Node. */
   dial(node: string, signal: AbortSignal): Promise<Duplex>;
   /** The etcd CA, and a client certificate that it signed. */
-  tls: { ca: string; cert: string; key: string };
+  tls: Pick<ConnectionOptions, "ca" | "cert" | "key" | "secureContext">;
   /** For each operation, dialling included, in milliseconds. */
   timeout?: number;
   /** Called just before a change is sent. It stops the change by throwing. */

@@ -23,6 +23,8 @@ export interface Pass extends Reader {
    * asking for this long; the pass is run again then.
    */
   postpone(milliseconds: number): boolean;
+  /** Like `postpone`, for a status that nothing waits on: it also gives way for a while to a busy API server. */
+  defer(milliseconds: number): boolean;
 }
 
 export interface Controller<T extends KubeObject = KubeObject> {
@@ -54,6 +56,7 @@ export const ignoresStatus = (before: KubeObject, after: KubeObject): boolean =>
 
 /** Past this many failures in a row, a simulation no longer waits for the retry. */
 const patience = 12;
+const longestYield = 30_000;
 const backoff = (failures: number): number => Math.min(50 * 2 ** failures, 60_000);
 
 /** The standing of one object with one controller. */
@@ -123,6 +126,13 @@ class Task implements Pass {
     this.postponedUntil ??= this.now + milliseconds;
     this.postponing = this.now < this.postponedUntil;
     if (this.postponing) this.wakeAt(this.postponedUntil);
+    return this.postponing;
+  }
+
+  defer(milliseconds: number): boolean {
+    if (this.postpone(milliseconds)) return true;
+    this.postponing = this.kube.api.congested === true && this.now < (this.postponedUntil ?? 0) + longestYield;
+    if (this.postponing) this.wakeAt(this.now + milliseconds);
     return this.postponing;
   }
 }

@@ -35,6 +35,8 @@ export interface EvictionAnswer {
 
 /** One Kubernetes API, with no cache. test/kube/contract.test.ts holds both implementations to the same behaviour. */
 export interface Api {
+  /** Whether requests have lately had to queue. */
+  readonly congested?: boolean;
   /** A consistent read. */
   get<T extends KubeObject>(kind: Kind<T>, namespace: string | undefined, name: string): Promise<T | undefined>;
   list<T extends KubeObject>(kind: Kind<T>, scope?: Scope): Promise<T[]>;

@@ -124,3 +124,17 @@ test("a postponed write is made once, when the first request for it has waited l
   await clock.settle();
   expect(written).toEqual([2500]);
 });
+
+test.each([
+  { busyFor: 0, at: 2000 },
+  { busyFor: 7000, at: 8000 },
+  { busyFor: 600_000, at: 32_000 },
+])("a deferred write gives way to $busyFor ms of congestion until $at ms", async ({ busyFor, at }) => {
+  const written: number[] = [];
+  const { clock } = running((pass) => {
+    Object.assign(pass.kube.api, { congested: pass.now < busyFor });
+    if (!pass.defer(2000)) written.push(pass.now);
+  });
+  await clock.settle();
+  expect(written).toEqual([at]);
+});

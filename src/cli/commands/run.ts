@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { InputError } from "../../api/errors.ts";
 import { loadEndpoint } from "../../kube/live/kubeconfig.ts";
@@ -60,6 +61,8 @@ export function define(command: Command): void {
 async function run(flags: Flags): Promise<void> {
   const { runtimeExtensionClientCertFile: certFile, runtimeExtensionClientKeyFile: keyFile } = flags;
   if (!certFile !== !keyFile) throw new InputError("the extension client's certificate and key files go together");
+  // On a large host V8 lets garbage grow to three times the live heap before it collects any.
+  setFlagsFromString("--heap-growing-percent=50");
   const endpoint = await loadEndpoint(flags);
   const systemNamespace = systemNamespaceOf(flags, endpoint);
   await runManager(

@@ -49,7 +49,7 @@ export function clusterController(ports: Ports): Controller<Cluster> {
       }
       const status = clusterStatus(cluster, { ...seen, deleting }, now);
       if (equal(status, cluster.status)) return;
-      if (equal(awaited(status), awaited(cluster.status)) && pass.postpone(countersDelay)) return;
+      if (equal(awaited(status), awaited(cluster.status)) && pass.defer(countersDelay)) return;
       await kube.setStatus(cluster, status);
     },
   };

@@ -84,7 +84,7 @@ function triggerController(ports: Ports): Controller<MachineHealthCheck> {
       };
       const urgent = due.length > 0 || isFalse(check, allowed) !== Boolean(brake.refusal);
       // The counters move several times within a moment as a machine comes or goes.
-      if (!equal(status, check.status) && (urgent || !pass.postpone(1000))) await kube.setStatus(check, status);
+      if (!equal(status, check.status) && (urgent || !pass.defer(1000))) await kube.setStatus(check, status);
       await act(ports, pass, check, brake, brake.refusal ? failed : due);
     },
   };

@@ -38,7 +38,7 @@ export const judgeController = (ports: Ports): Controller<Machine> => ({
     const active = selecting.filter((check) => !isPaused(check, cluster));
     const judged = active.length > 0 ? judge(ports, pass, machine, active) : undefined;
     // A new machine's status is written by others too in the moment that it comes up, and good news can wait.
-    if (!judged || (!known && judged.status === "True" && pass.postpone(1000))) return;
+    if (!judged || (!known && judged.status === "True" && pass.defer(1000))) return;
     if (judged.status !== "False") return acquit(kube, machine, selecting, judged, pass.now);
     await kube.setStatus(machine, { ...machine.status, conditions: withConditions(machine, [judged], pass.now) });
     if (known?.status !== "False") ports.event(machine, "Warning", "DetectedUnhealthy", judged.message ?? "");

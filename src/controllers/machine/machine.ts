@@ -77,7 +77,7 @@ export function machineController(ports: Ports): Controller<Machine> {
 
 async function report(pass: Pass, machine: Machine, status: MachineStatus): Promise<void> {
   if (equal(status, machine.status)) return;
-  if (equal(awaited(machine, status), awaited(machine, machine.status)) && pass.postpone(progressDelay)) return;
+  if (equal(awaited(machine, status), awaited(machine, machine.status)) && pass.defer(progressDelay)) return;
   await pass.kube.setStatus(machine, status);
 }
 

@@ -125,7 +125,7 @@ async function report(
   const current = members.find(({ set }) => set === sets.matching)?.machines;
   const all = members.flatMap(({ machines, expired }) => [machines, expired]);
   const status = deploymentStatus(deployment, { all, current }, budget, hold, now);
-  if (!equal(status, deployment.status) && !isNews(deployment.status, status) && pass.postpone(countersDelay)) return;
+  if (!equal(status, deployment.status) && !isNews(deployment.status, status) && pass.defer(countersDelay)) return;
 
   const converged = status.upToDateReplicas === budget.replicas && status.availableReplicas === budget.replicas;
   const record = async (one: SetMachines): Promise<unknown> => {

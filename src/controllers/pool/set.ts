@@ -86,7 +86,7 @@ export function setController(ports: Ports): Controller<MachineSet> {
         now,
         heldVerdict(hold),
       );
-      if (equal(status, set.status) || (!isNews(set.status, status) && pass.postpone(countersDelay))) return;
+      if (equal(status, set.status) || (!isNews(set.status, status) && pass.defer(countersDelay))) return;
       await kube.setStatus(set, status);
     },
   };

@@ -11,7 +11,7 @@ import {
 import { Discovery, pathOf, type Resource } from "./discovery.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { listAll, type Query, typed } from "./list.ts";
-import { type Request, Transport, type TransportOptions } from "./transport.ts";
+import { NoSuchPath, type Request, Transport, type TransportOptions } from "./transport.ts";
 import { keepWatching } from "./watch.ts";
 
 export interface LiveOptions extends TransportOptions {
@@ -34,6 +34,10 @@ export class LiveApi implements Api {
 
   close(): void {
     this.transport.close();
+  }
+
+  get congested(): boolean {
+    return this.transport.congested;
   }
 
   /** Where a kind is served and which contract it implements. Fails with a 404 if it is not served. */
@@ -98,7 +102,8 @@ export class LiveApi implements Api {
       await this.#write(pod, `/eviction${dryRun ? "?dryRun=All" : ""}`, { method: "POST", body, impatient: true });
       return { code: 201, message: "" };
     } catch (error) {
-      if (error instanceof ApiError) return { code: error.code, message: error.message };
+      if (error instanceof ApiError && !(error instanceof NoSuchPath))
+        return { code: error.code, message: error.message };
       throw error;
     }
   }
@@ -119,7 +124,7 @@ export class LiveApi implements Api {
 }
 
 function unlessMissing(error: unknown): undefined {
-  if (!failedWith(error, 404)) throw error;
+  if (!failedWith(error, 404) || error instanceof NoSuchPath) throw error;
 }
 
 /** The server reports a UID that no longer matches as an attempt to change it. */

@@ -1,4 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
+import { createSecureContext } from "node:tls";
 import { type Dispatcher, Pool, ProxyAgent } from "undici";
 import { messageOf } from "../../api/errors.ts";
 import { ApiError } from "../port.ts";
@@ -32,6 +33,8 @@ interface Session {
 }
 
 const credentialLifetime = 60_000;
+const longQueue = 100;
+const congestionMemory = 2000;
 const mostAttempts = 10;
 const longestRetryAfter = 30;
 
@@ -44,6 +47,7 @@ export class Transport {
   readonly #closing = new AbortController();
   readonly #waiting: (() => void)[] = [];
   #free: number;
+  #lastQueued = 0;
   #current: Session | undefined;
   #session: Promise<Session> | undefined;
   #sessionExpires = 0;
@@ -61,7 +65,7 @@ export class Transport {
   async request<T>(request: Request): Promise<T> {
     // The queue is ours and not the pool's, so that `beforeWrite` is asked after the wait and not before it.
     if (this.#free > 0) this.#free--;
-    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    else await this.#turn();
     try {
       const { body, headers } = await this.#send(request);
       const text = await body.text();
@@ -71,6 +75,17 @@ export class Transport {
       if (next) next();
       else this.#free++;
     }
+  }
+
+  async #turn(): Promise<void> {
+    const since = Date.now();
+    await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    if (Date.now() - since > longQueue) this.#lastQueued = Date.now();
+  }
+
+  /** Whether requests have lately had to wait for their turn. */
+  get congested(): boolean {
+    return Date.now() - this.#lastQueued < congestionMemory;
   }
 
   /** A long answer, which fails if the server is silent for `silence` milliseconds. */
@@ -148,7 +163,9 @@ export class Transport {
   #connect({ ca, cert, key }: Credentials): Dispatcher {
     const { serverName: servername, insecure } = this.endpoint;
     const { timeout = 30_000 } = this.#options;
-    const tls = { ca, cert, key, servername, rejectUnauthorized: !insecure, timeout: Math.min(timeout, 10_000) };
+    // Left to itself, each connection would parse the keys again, which costs more than its handshake.
+    const secureContext = createSecureContext({ ca, cert, key });
+    const tls = { secureContext, servername, rejectUnauthorized: !insecure, timeout: Math.min(timeout, 10_000) };
     const limits = { headersTimeout: timeout, bodyTimeout: timeout, keepAliveTimeout: 30_000 };
     const uri = proxyFor(this.endpoint);
     return uri
@@ -169,15 +186,22 @@ export function parsed(text: string): unknown {
 /** A refused object or file is quoted whole in the refusal. Short values stay, since they explain it. */
 const longValue = /((?:Invalid|Duplicate|Unsupported) value: )(?:"(?:[^"\\]|\\.){80,}"|[[{].*[\]}])/gs;
 
+/** A 404 that says nothing of the object: its API version is no longer served, or a proxy has lost its backend. */
+export class NoSuchPath extends ApiError {}
+
 function failureOf(code: number, text: string, what: string): ApiError {
   let message = `${what} was answered with HTTP ${code}`;
+  let aboutObject = false;
   try {
     const status = JSON.parse(text);
+    // Cluster API's in-memory test server wraps its Status.
+    aboutObject = Boolean((status.ErrStatus ?? status).details?.name);
     if (typeof status.message === "string") message = status.message;
     // An eviction's refusal names the budget only here.
     if (code === 429) for (const cause of status.details?.causes ?? []) message += ` ${cause.message}`;
   } catch {
     // Proxies answer with pages of their own, and the code says enough.
   }
-  return new ApiError(code, message.replace(longValue, "$1(not shown)").slice(0, 2000));
+  const Failure = code === 404 && !aboutObject ? NoSuchPath : ApiError;
+  return new Failure(code, message.replace(longValue, "$1(not shown)").slice(0, 2000));
 }
