@@ -1,7 +1,7 @@
 import { isIPv4 } from "node:net";
+import { groupBy } from "../api/collections.ts";
 import { InputError } from "../api/errors.ts";
 import type { Finding } from "../api/finding.ts";
-import { groupBy } from "../api/groups.ts";
 import { counted, listed, number } from "../api/words.ts";
 import type { Bounds, Claim, NetworkMode, Range } from "./addresses.ts";
 import { finding } from "./model.ts";

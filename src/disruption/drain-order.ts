@@ -1,7 +1,7 @@
 import type { LabelSelector, Labels, Pod } from "../api/kubernetes.ts";
 import { byName, isDeleting, type KubeObject } from "../api/object.ts";
+import { matchesSelector } from "../api/selector.ts";
 import { daemonSetOf, isFinished, isMirror } from "./pod.ts";
-import { matchesSelector } from "./selector.ts";
 
 /** What a drain reads of a MachineDrainRule. */
 export interface DrainRule extends KubeObject {

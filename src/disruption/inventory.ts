@@ -1,6 +1,6 @@
+import { entryOf } from "../api/collections.ts";
 import { k8s, type Pod } from "../api/kubernetes.ts";
 import { defineKind, type Kind, type KubeObject, keyFor, keyOf, kindOf } from "../api/object.ts";
-import { entryOf } from "./selector-index.ts";
 
 export const definitionKind = defineKind("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 

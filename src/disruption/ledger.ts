@@ -1,3 +1,4 @@
+import { entryOf } from "../api/collections.ts";
 import { conditionOf } from "../api/conditions.ts";
 import type { BudgetStatus, CoreCondition, Pod, PodDisruptionBudget } from "../api/kubernetes.ts";
 import { isDeleting } from "../api/object.ts";
@@ -6,7 +7,6 @@ import { type EvictionVerdict, evictionVerdict } from "./eviction.ts";
 import type { Demand } from "./fit/demand.ts";
 import { type Owner, replicasOf } from "./owners.ts";
 import { isFinished, isHealthy } from "./pod.ts";
-import { entryOf } from "./selector-index.ts";
 
 /** A pod, with what was worked out about it. */
 export interface Tenant {

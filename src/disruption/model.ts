@@ -1,3 +1,4 @@
+import { entryOf } from "../api/collections.ts";
 import { k8s, type Pod, type PodDisruptionBudget } from "../api/kubernetes.ts";
 import { controllerOf, keyFor, keyOf } from "../api/object.ts";
 import { LimitError, limits } from "../input/limits.ts";
@@ -9,7 +10,7 @@ import { Inventory } from "./inventory.ts";
 import { isLive, Ledger, type Tenant } from "./ledger.ts";
 import { type Owner, Owners } from "./owners.ts";
 import { isHealthy, isPodReady } from "./pod.ts";
-import { entryOf, SelectorIndex } from "./selector-index.ts";
+import { SelectorIndex } from "./selector-index.ts";
 import { daemonPodOf, generatedName, ownersToExpand, pending, podCountOf, podsOf, runningOn } from "./templates.ts";
 
 /** The pods of one controller. */

@@ -1,3 +1,4 @@
+import { entryOf } from "../api/collections.ts";
 import { valueAt } from "../api/json.ts";
 import { k8s, type Pod, type Workload } from "../api/kubernetes.ts";
 import {
@@ -10,7 +11,6 @@ import {
   type OwnerReference,
 } from "../api/object.ts";
 import { definitionKind, type Inventory } from "./inventory.ts";
-import { entryOf } from "./selector-index.ts";
 
 /** What keeps a set of pods running, as the disruption controller sees it: a ReplicaSet's Deployment stands for it. */
 export interface Owner {

@@ -1,5 +1,6 @@
+import { entryOf } from "../api/collections.ts";
 import type { LabelSelector, Labels } from "../api/kubernetes.ts";
-import { matchesSelector } from "./selector.ts";
+import { matchesSelector } from "../api/selector.ts";
 
 type Bucket<T> = Map<T, LabelSelector>;
 
@@ -63,14 +64,4 @@ function anchorsOf({ matchLabels, matchExpressions }: LabelSelector): [string, s
     if (operator === "Exists") anchors.push([key, [any]]);
   }
   return anchors.length > 0 ? anchors : [[any, [any]]];
-}
-
-/** The map's value for a key, made on first use. */
-export function entryOf<K, V>(map: Map<K, V>, key: K, make: () => NoInfer<V>): V {
-  let value = map.get(key);
-  if (value === undefined) {
-    value = make();
-    map.set(key, value);
-  }
-  return value;
 }

@@ -1,6 +1,6 @@
 import { basename, dirname, resolve } from "node:path";
+import { groupBy } from "../api/collections.ts";
 import { InputError } from "../api/errors.ts";
-import { groupBy } from "../api/groups.ts";
 import { isObject } from "../api/json.ts";
 import type { KubeObject } from "../api/object.ts";
 import type { Document } from "./documents.ts";

@@ -1,13 +1,13 @@
+import { entryOf } from "../api/collections.ts";
 import { conditionOf, rolloutHeld } from "../api/conditions.ts";
 import type { Finding } from "../api/finding.ts";
 import { type Difference, valueAt } from "../api/json.ts";
 import { annotations, labels } from "../api/keys.ts";
 import { kinds } from "../api/kinds.ts";
 import { controllerOf, idOf, keyFor, keyOf } from "../api/object.ts";
+import { matchesSelector } from "../api/selector.ts";
 import type { Cluster, KubeadmConfig, KubeadmControlPlane, Machine } from "../api/types.ts";
 import { isControlPlaneMachine } from "../controllers/cluster/census.ts";
-import { matchesSelector } from "../disruption/selector.ts";
-import { entryOf } from "../disruption/selector-index.ts";
 import { clusterKeyOf } from "../kube/indexes.ts";
 import { deadlinesOf, specChanges } from "../rollout/control-plane/change.ts";
 import { versionHold } from "../rollout/control-plane/decide.ts";

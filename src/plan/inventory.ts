@@ -1,6 +1,6 @@
+import { entryOf } from "../api/collections.ts";
 import { type ContractReference, type Kind, type KubeObject, keyFor, keyOf, kindOf } from "../api/object.ts";
 import { kindOfRef } from "../controllers/contract.ts";
-import { entryOf } from "../disruption/selector-index.ts";
 
 /** A set of objects, by kind and name. */
 export class Inventory {

@@ -1,9 +1,9 @@
+import { entryOf } from "../api/collections.ts";
 import { labels } from "../api/keys.ts";
 import type { Labels, Node } from "../api/kubernetes.ts";
 import { byName } from "../api/object.ts";
 import type { Machine } from "../api/types.ts";
 import { isControlPlaneMachine } from "../controllers/cluster/census.ts";
-import { entryOf } from "../disruption/selector-index.ts";
 
 /** A pool that was built from manifests, so that none of its machines says which real Node it is. */
 export interface UnboundPool {

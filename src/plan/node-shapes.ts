@@ -1,3 +1,4 @@
+import { entryOf } from "../api/collections.ts";
 import type { Finding } from "../api/finding.ts";
 import { equal, mergePatch, valueAt } from "../api/json.ts";
 import { annotations } from "../api/keys.ts";
@@ -5,7 +6,6 @@ import type { Node, Quantities } from "../api/kubernetes.ts";
 import type { KubeObject } from "../api/object.ts";
 import type { Machine } from "../api/types.ts";
 import { kindOfRef } from "../controllers/contract.ts";
-import { entryOf } from "../disruption/selector-index.ts";
 import { hostnameLabel, parseLabels, parseTaints, registrationOf, zoneLabel } from "../simulator/node.ts";
 import type { PoolCount } from "../simulator/pools.ts";
 import type { World } from "../simulator/world.ts";

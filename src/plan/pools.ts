@@ -1,3 +1,4 @@
+import { entryOf } from "../api/collections.ts";
 import { isFalse, isTrue } from "../api/conditions.ts";
 import type { Finding } from "../api/finding.ts";
 import { type Difference, equal } from "../api/json.ts";
@@ -5,7 +6,6 @@ import { kinds } from "../api/kinds.ts";
 import { controllerOf, idOf, isDeleting, kindOf } from "../api/object.ts";
 import type { KubeadmControlPlane, Machine, MachineDeployment, MachineSet } from "../api/types.ts";
 import { templateRefsOf } from "../controllers/pool/methods.ts";
-import { entryOf } from "../disruption/selector-index.ts";
 import { clusterKeyOf } from "../kube/indexes.ts";
 import { changesSince, originOf, targetOf } from "../rollout/change.ts";
 import { updateOf } from "../rollout/marks.ts";

@@ -1,10 +1,11 @@
 /** What a plan has to know and say about clusters that are built from classes. */
+
+import { entryOf } from "../api/collections.ts";
 import { conditionOf } from "../api/conditions.ts";
 import type { Finding } from "../api/finding.ts";
 import { equal, mergePatch, valueAt } from "../api/json.ts";
 import { kinds } from "../api/kinds.ts";
 import { idOf, type KubeObject, keyFor, keyOf } from "../api/object.ts";
-import { entryOf } from "../disruption/selector-index.ts";
 import { ownedBy } from "../kube/fields.ts";
 import { withPrefix } from "../rollout/change.ts";
 import { topologyRefusal } from "../topology/admission.ts";

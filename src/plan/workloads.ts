@@ -1,3 +1,4 @@
+import { entryOf } from "../api/collections.ts";
 import { conditionOf } from "../api/conditions.ts";
 import type { Finding } from "../api/finding.ts";
 import { mergePatch } from "../api/json.ts";
@@ -9,7 +10,6 @@ import type { Machine } from "../api/types.ts";
 import { isControlPlaneMachine } from "../controllers/cluster/census.ts";
 import { kindOfRef } from "../controllers/contract.ts";
 import { daemonSetOf, isFinished, isMirror } from "../disruption/pod.ts";
-import { entryOf } from "../disruption/selector-index.ts";
 import { clusterKeyOf } from "../kube/indexes.ts";
 import { hostnameLabel, nodeFor, registrationOf } from "../simulator/node.ts";
 import type { SimulatedCluster, World } from "../simulator/world.ts";

@@ -1,3 +1,4 @@
+import { entryOf } from "../api/collections.ts";
 import { equal, withoutEmpty } from "../api/json.ts";
 import { compareText } from "../api/object.ts";
 import type { ClusterClass } from "../api/types.ts";
@@ -22,7 +23,7 @@ export function defineVariables({ spec }: ClusterClass, discovered: Definition[]
   const byName = new Map<string, DefinedVariable["definitions"]>();
   const own = (spec.variables ?? []).map((variable) => ({ ...variable, from: inline }));
   for (const { name, ...definition } of [...own, ...discovered]) {
-    byName.set(name, [...(byName.get(name) ?? []), definition]);
+    entryOf(byName, name, () => []).push(definition);
   }
   const meaning = ({ required, schema }: Omit<Definition, "name">): unknown => [
     required === true,

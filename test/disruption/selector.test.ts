@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { matchesSelector, selectorText } from "../../src/api/selector.ts";
 import { amountOf } from "../../src/disruption/quantity.ts";
-import { matchesSelector, selectorText } from "../../src/disruption/selector.ts";
 import { SelectorIndex } from "../../src/disruption/selector-index.ts";
 import { chance } from "../support/workloads.ts";
 

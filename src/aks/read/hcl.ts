@@ -1,6 +1,6 @@
 import { basename, dirname, relative, resolve } from "node:path";
+import { groupBy } from "../../api/collections.ts";
 import { InputError, messageOf } from "../../api/errors.ts";
-import { groupBy } from "../../api/groups.ts";
 import { isObject, type JsonObject } from "../../api/json.ts";
 import { LimitError, limits, megabytes } from "../../input/limits.ts";
 import type { Source } from "../../input/sources.ts";

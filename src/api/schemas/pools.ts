@@ -2,6 +2,7 @@
 
 import * as z from "zod/mini";
 import { labels } from "../keys.ts";
+import { matchesSelector } from "../selector.ts";
 import { anyText, atomic, count, flag, int32, later, list, options, struct, text } from "./fields.ts";
 import { labelSelector, templateMetadata } from "./labels.ts";
 import { machineInitialization, machinePoolMachineSpec, machineSpec } from "./machine.ts";
@@ -46,16 +47,8 @@ const selectsItsMachines: Rule<{
   message: "must match spec.selector",
   holds: ({ clusterName, selector, template }) => {
     const own = { [labels.clusterName]: clusterName };
-    const given = new Map(Object.entries({ ...template.metadata?.labels, ...own }));
-    const wanted = Object.entries({ ...selector?.matchLabels, ...own });
-    return (
-      wanted.every(([key, value]) => given.get(key) === value) &&
-      (selector?.matchExpressions ?? []).every(
-        ({ key, operator, values }) =>
-          (values?.length ? values.some((value) => value === given.get(key)) : given.has(key)) !==
-          operator.includes("Not"),
-      )
-    );
+    const matchLabels = { ...selector?.matchLabels, ...own };
+    return matchesSelector({ ...selector, matchLabels }, { ...template.metadata?.labels, ...own });
   },
 };
 

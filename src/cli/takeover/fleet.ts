@@ -1,4 +1,4 @@
-import { groupBy } from "../../api/groups.ts";
+import { groupBy } from "../../api/collections.ts";
 import { kinds } from "../../api/kinds.ts";
 import { type Kind, type KubeObject, kindOf } from "../../api/object.ts";
 import type { KindName } from "../../api/types.ts";

@@ -1,5 +1,5 @@
+import { groupBy } from "../../api/collections.ts";
 import { isTrue, rolloutHeld, type WithConditions } from "../../api/conditions.ts";
-import { groupBy } from "../../api/groups.ts";
 import { mergePatch, mergePatchBetween } from "../../api/json.ts";
 import { annotations, labels } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";

@@ -11,8 +11,8 @@ import {
   type Kind,
   type KubeObject,
 } from "../../api/object.ts";
+import { matchesSelector } from "../../api/selector.ts";
 import type { MachineDeployment, MachineSet } from "../../api/types.ts";
-import { matchesSelector } from "../../disruption/selector.ts";
 import type { Kube } from "../../kube/client.ts";
 import { byControllerUid } from "../../kube/indexes.ts";
 import { ignoresStatus, type Pass } from "../../kube/manager.ts";

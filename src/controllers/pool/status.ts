@@ -1,7 +1,7 @@
 import { conditionOf, type Hold, heldVerdict, type Verdict, verdict, withConditions } from "../../api/conditions.ts";
 import { isDeleting } from "../../api/object.ts";
+import { selectorText } from "../../api/selector.ts";
 import type { MachineDeployment, MachineSet } from "../../api/types.ts";
-import { selectorText } from "../../disruption/selector.ts";
 import type { Budget } from "../../rollout/budget.ts";
 import type { Roster } from "../../rollout/pool/roster.ts";
 import { versionCounts } from "../cluster/status.ts";

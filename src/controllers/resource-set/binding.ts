@@ -2,8 +2,8 @@
 import { messageOf } from "../../api/errors.ts";
 import { kinds } from "../../api/kinds.ts";
 import { byName, idOf, isDeleting, type KubeObject, ownerReferenceTo, timestamp } from "../../api/object.ts";
+import { matchesSelector } from "../../api/selector.ts";
 import type { Cluster, ClusterResourceSet, ClusterResourceSetBinding } from "../../api/types.ts";
-import { matchesSelector } from "../../disruption/selector.ts";
 import type { Kube } from "../../kube/client.ts";
 import { type Controller, ignoresStatus, type Pass } from "../../kube/manager.ts";
 import { ApiError, failedWith } from "../../kube/port.ts";

@@ -1,5 +1,5 @@
+import { groupBy } from "../../api/collections.ts";
 import type { Finding } from "../../api/finding.ts";
-import { groupBy } from "../../api/groups.ts";
 import { idOf, keyOf } from "../../api/object.ts";
 import { counted, listed } from "../../api/words.ts";
 import type { Tenant } from "../ledger.ts";

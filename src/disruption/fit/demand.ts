@@ -1,7 +1,7 @@
+import { entryOf } from "../../api/collections.ts";
 import { equal } from "../../api/json.ts";
 import type { Container, LabelSelector, NodeSelector, Pod, PodSpec } from "../../api/kubernetes.ts";
 import { keyFor } from "../../api/object.ts";
-import { entryOf } from "../selector-index.ts";
 import { type NodeFilter, nodeAffinityOf } from "./node-filter.ts";
 import { hostPortsOf, requestsOf } from "./requests.ts";
 import type { Size } from "./shelf.ts";

@@ -2,7 +2,7 @@
 
 import { conditionOf } from "../../api/conditions.ts";
 import type { Node, NodeSelector, PodSpec, Taint, Toleration } from "../../api/kubernetes.ts";
-import { labelValue, meetsRequirement } from "../selector.ts";
+import { labelValue, meetsRequirement } from "../../api/selector.ts";
 
 export interface NodeFilter {
   /** The pod's `nodeSelector` and required node affinity. */

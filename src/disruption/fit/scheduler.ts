@@ -1,8 +1,8 @@
+import { entryOf } from "../../api/collections.ts";
 import type { Node, Pod } from "../../api/kubernetes.ts";
 import { isDeleting } from "../../api/object.ts";
+import { labelValue } from "../../api/selector.ts";
 import { isFinished } from "../pod.ts";
-import { labelValue } from "../selector.ts";
-import { entryOf } from "../selector-index.ts";
 import { type Demand, Demands } from "./demand.ts";
 import { filterRefusal, type Refusal, untolerated } from "./node-filter.ts";
 import { noSize } from "./shelf.ts";

@@ -1,6 +1,6 @@
+import { entryOf } from "../../api/collections.ts";
 import type { Node, NodeSelector } from "../../api/kubernetes.ts";
-import { labelValue } from "../selector.ts";
-import { entryOf } from "../selector-index.ts";
+import { labelValue } from "../../api/selector.ts";
 import { keysOf, nameKey } from "./demand.ts";
 import { forbids, type NodeFilter, selectsNode, untolerated } from "./node-filter.ts";
 import { Shelf } from "./shelf.ts";

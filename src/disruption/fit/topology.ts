@@ -1,5 +1,6 @@
 /** Pod affinity, anti-affinity and spread, as counts of pods for each value of a node label. */
 
+import { entryOf } from "../../api/collections.ts";
 import type {
   LabelSelector,
   Labels,
@@ -9,8 +10,8 @@ import type {
   SpreadConstraint,
   Toleration,
 } from "../../api/kubernetes.ts";
-import { labelValue, matchesSelector } from "../selector.ts";
-import { entryOf, SelectorIndex } from "../selector-index.ts";
+import { labelValue, matchesSelector } from "../../api/selector.ts";
+import { SelectorIndex } from "../selector-index.ts";
 import { forbids, type NodeFilter, type Refusal, selectsNode, untolerated } from "./node-filter.ts";
 import type { Site } from "./site.ts";
 

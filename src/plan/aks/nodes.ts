@@ -1,4 +1,4 @@
-import { groupBy } from "../../api/groups.ts";
+import { groupBy } from "../../api/collections.ts";
 import { mergePatch } from "../../api/json.ts";
 import { labels as keys } from "../../api/keys.ts";
 import type { Node, Pod } from "../../api/kubernetes.ts";

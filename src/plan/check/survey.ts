@@ -1,4 +1,4 @@
-import { groupBy } from "../../api/groups.ts";
+import { groupBy } from "../../api/collections.ts";
 import { isDeleting } from "../../api/object.ts";
 import { type DrainContext, drainBehavior } from "../../disruption/drain-order.ts";
 import { ignoresBudgets } from "../../disruption/eviction.ts";

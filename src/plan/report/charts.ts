@@ -1,4 +1,4 @@
-import { groupBy } from "../../api/groups.ts";
+import { groupBy } from "../../api/collections.ts";
 import { counted, duration, number } from "../../api/words.ts";
 import type { PoolPlan, TimelineEntry } from "../result.ts";
 import { type Html, html } from "./page.ts";

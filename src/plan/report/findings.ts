@@ -1,5 +1,5 @@
+import { groupBy } from "../../api/collections.ts";
 import type { Finding } from "../../api/finding.ts";
-import { groupBy } from "../../api/groups.ts";
 import { counted } from "../../api/words.ts";
 
 export const severityNames = { blocker: "Blocker", unknown: "Unknown", warning: "Warning" } as const;

@@ -1,4 +1,4 @@
-import { groupBy } from "../../api/groups.ts";
+import { groupBy } from "../../api/collections.ts";
 import { keyFor } from "../../api/object.ts";
 import { capitalized, clipped, counted, duration, listed, number } from "../../api/words.ts";
 import type { Cause, Plan, PoolPlan } from "../result.ts";

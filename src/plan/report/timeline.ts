@@ -1,4 +1,4 @@
-import { groupBy } from "../../api/groups.ts";
+import { groupBy } from "../../api/collections.ts";
 import { duration, number } from "../../api/words.ts";
 import type { Plan, TimelineEntry } from "../result.ts";
 

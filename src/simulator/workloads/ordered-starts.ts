@@ -1,8 +1,8 @@
+import { entryOf } from "../../api/collections.ts";
 import { k8s } from "../../api/kubernetes.ts";
 import type { Tenant } from "../../disruption/ledger.ts";
 import { type Owner, ordinalOf } from "../../disruption/owners.ts";
 import { isHealthy } from "../../disruption/pod.ts";
-import { entryOf } from "../../disruption/selector-index.ts";
 import type { MemoryApi } from "../../kube/memory.ts";
 
 /** The pods that StatefulSets have yet to recreate, because one before them is not Ready. */

@@ -1,7 +1,7 @@
+import { entryOf } from "../../api/collections.ts";
 import type { Demand } from "../../disruption/fit/demand.ts";
 import type { Scheduler } from "../../disruption/fit/scheduler.ts";
 import type { Tenant } from "../../disruption/ledger.ts";
-import { entryOf } from "../../disruption/selector-index.ts";
 import type { Clock } from "../../kube/clock.ts";
 
 /** The pods that wait for a node. Those that are alike are tried as one, since they fail as one. */

@@ -1,5 +1,5 @@
-import type { LabelSelector, Labels, Requirement } from "../api/kubernetes.ts";
-import { compareText } from "../api/object.ts";
+import type { LabelSelector, Labels, Requirement } from "./kubernetes.ts";
+import { compareText } from "./object.ts";
 
 /** A label's value. Labels are users' text, so one named `constructor` must not find the prototype's. */
 export function labelValue(labels: Labels | undefined, key: string): string | undefined {
