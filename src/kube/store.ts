@@ -1,4 +1,4 @@
-import { type KubeObject, keyOf } from "../api/object.ts";
+import { compareText, type KubeObject, keyOf } from "../api/object.ts";
 import type { Contract, WatchSink } from "./port.ts";
 import { Slots, whole } from "./slots.ts";
 import { type Reader, Topic } from "./topic.ts";
@@ -24,7 +24,13 @@ interface Group {
   topic: Topic;
 }
 
-export const versionOf = (object: KubeObject): number => Number(object.metadata.resourceVersion);
+export const versionOf = (object: KubeObject): string => object.metadata.resourceVersion as string;
+
+/** Orders decimal numbers that may be too long for a double. Any other version has no order, and gives NaN. */
+export function compareResourceVersions(a: string, b: string): number {
+  const gap = Number(a) - Number(b);
+  return gap === 0 ? a.length - b.length || compareText(a, b) : gap;
+}
 
 /**
  * The cached objects of one kind. The watch fills it, and so does the reply to each of our own writes,
@@ -44,23 +50,25 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
   /** UIDs that we know to be gone, though the watch has yet to say so. */
   readonly #gone = new Set<string>();
   readonly #trim: (object: T) => T;
-  #watchedVersion = 0;
+  #watchedVersion = "0";
 
   constructor(trim: (object: T) => T = whole) {
     this.#trim = trim;
   }
 
-  replace(objects: readonly T[], resourceVersion: string, contract: Contract): void {
+  replace(objects: readonly T[], listedAt: string, contract: Contract): void {
     this.contract = contract;
-    const listedAt = Number(resourceVersion);
-    const listed = new Set(objects.map(keyOf));
+    const listed = new Map(objects.map((object) => [keyOf(object), object]));
     // Versions go backwards only when etcd has been restored from a backup, and then nothing cached is true.
-    if (listedAt < this.#watchedVersion) {
+    if (compareResourceVersions(listedAt, this.#watchedVersion) < 0) {
       this.#gone.clear();
       for (const key of this.objects.keys()) this.#set(key, undefined);
     }
     for (const [key, object] of this.objects) {
-      if (!listed.has(key) && !(versionOf(object) > listedAt)) this.#set(key, undefined);
+      if (compareResourceVersions(versionOf(object), listedAt) > 0) continue;
+      // A restore that bumps etcd's revision, as its manual advises, takes back only the objects' own versions.
+      const found = listed.get(key);
+      if (!found || compareResourceVersions(versionOf(found), versionOf(object)) < 0) this.#set(key, undefined);
     }
     const lingering = objects.flatMap(({ metadata: { uid = "" } }) => (this.#gone.has(uid) ? [uid] : []));
     this.#gone.clear();
@@ -93,7 +101,7 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
 
   /** Takes in the reply to a request, unless the watch has already gone past it. */
   learn(object: T): void {
-    if (!(versionOf(object) <= this.#watchedVersion)) this.#accept(object);
+    if (!(compareResourceVersions(versionOf(object), this.#watchedVersion) <= 0)) this.#accept(object);
   }
 
   /** Takes in that a request found this object gone. */
@@ -128,7 +136,8 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
     if (this.#gone.size > 0 && this.#gone.has(object.metadata.uid ?? "")) return;
     const cached = this.slots.peek(object.metadata.namespace, object.metadata.name);
     // A provider's upgrade lists the same objects again, at another API version.
-    const known = cached?.apiVersion === object.apiVersion && versionOf(object) <= versionOf(cached);
+    const known =
+      cached?.apiVersion === object.apiVersion && compareResourceVersions(versionOf(object), versionOf(cached)) <= 0;
     if (!known) this.#set(keyOf(object), this.#trim(object));
   }
 

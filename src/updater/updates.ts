@@ -10,7 +10,7 @@ import type { HookRequest, HookResponse, MachineObjects } from "../hooks/wire.ts
 import type { Cache } from "../kube/cache.ts";
 import { type Controller, ignoresStatus, type Pass } from "../kube/manager.ts";
 import { failedWith } from "../kube/port.ts";
-import { versionOf } from "../kube/store.ts";
+import { compareResourceVersions, versionOf } from "../kube/store.ts";
 import { NotReady, Topic } from "../kube/topic.ts";
 import { updateOf } from "../rollout/marks.ts";
 import {
@@ -113,7 +113,7 @@ export class Updates implements Controller<Machine> {
     const job = this.#jobs.get(machine.metadata.uid);
     if (job || updateOf(machine)) pass.follow(this.#jobsChanged);
     if (isDeleting(machine) || job?.command?.ended === false) return;
-    if (job && versionOf(machine) < versionOf(job.desired.machine)) return;
+    if (job && compareResourceVersions(versionOf(machine), versionOf(job.desired.machine)) < 0) return;
     if (!updateOf(machine)) {
       this.#jobs.delete(machine.metadata.uid);
       return this.#settle(machine, pass);
