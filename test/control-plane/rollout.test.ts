@@ -50,6 +50,19 @@ describe("a control plane", () => {
     expect(await s.writesAfterRestart()).toEqual([]);
   });
 
+  test("gives kubeadm's administrators their rights before the first machine of 1.29 joins", async () => {
+    const s = await PlaneScenario.of(kubeadmCluster({ version: "v1.28.9" }));
+    const bindings = kindNamed("rbac.authorization.k8s.io", "ClusterRoleBinding");
+    const admins = () => s.shop.api.peek(bindings, undefined, "kubeadm:cluster-admins");
+    expect(admins()).toBeUndefined();
+    await s.editPlane({ version: "v1.29.4" });
+    await s.advance(1000);
+    expect(admins()).toMatchObject({
+      roleRef: { name: "cluster-admin" },
+      subjects: [{ kind: "Group", name: "kubeadm:cluster-admins" }],
+    });
+  });
+
   test("is upgraded before its workers", async () => {
     const s = await PlaneScenario.of([...kubeadmCluster(), deployment("web")]);
     await s.edit(version(upgrade.version));

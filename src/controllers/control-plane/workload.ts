@@ -28,21 +28,33 @@ async function editKubeadmConfig(workload: Kube, edit: (text: string) => string)
 
 const rbac = "rbac.authorization.k8s.io";
 const bindings = defineKind<KubeObject>(`${rbac}/v1`, "ClusterRoleBinding");
-const kubeletClientBinding = {
+const binding = (name: string, role: string, kind: "User" | "Group", subject: string) => ({
   apiVersion: bindings.apiVersion,
   kind: bindings.kind,
-  metadata: { name: "kubeadm:apiserver-kubelet-client" },
-  roleRef: { apiGroup: rbac, kind: "ClusterRole", name: "system:kubelet-api-admin" },
-  subjects: [{ apiGroup: rbac, kind: "User", name: "kube-apiserver-kubelet-client" }],
-};
+  metadata: { name },
+  roleRef: { apiGroup: rbac, kind: "ClusterRole", name: role },
+  subjects: [{ apiGroup: rbac, kind, name: subject }],
+});
+
+/** Rights that a new kubeadm's credentials rely on. A cluster that is already past that minor version has them. */
+function bindingsFor(version: string): KubeObject[] {
+  const admins = "kubeadm:cluster-admins";
+  const kubeletClient = "kube-apiserver-kubelet-client";
+  return [
+    ...(minorsBetween("1.29", version) === 0 ? [binding(admins, "cluster-admin", "Group", admins)] : []),
+    ...(minorsBetween("1.38", version) < 0
+      ? [binding("kubeadm:apiserver-kubelet-client", "system:kubelet-api-admin", "User", kubeletClient)]
+      : []),
+  ];
+}
 
 /** Does for the cluster what `kubeadm upgrade` would have done before a machine of this spec joins it. */
 export async function prepareForJoin(plane: Plane, workload: Kube): Promise<void> {
   const version = withPrefix(plane.controlPlane.spec.version);
   await editKubeadmConfig(workload, (text) => updateClusterConfiguration(text, configurationOf(plane), version));
-  if (minorsBetween("1.38", version) >= 0) return;
-  if (await workload.api.get(bindings, undefined, kubeletClientBinding.metadata.name)) return;
-  await workload.create(kubeletClientBinding);
+  for (const wanted of bindingsFor(version)) {
+    if (!(await workload.api.get(bindings, undefined, wanted.metadata.name))) await workload.create(wanted);
+  }
 }
 
 const imageOf = (owner: Workload | undefined, container: string): string | undefined =>
