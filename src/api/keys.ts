@@ -59,3 +59,5 @@ export const finalizers = {
   machineSet: "cluster.x-k8s.io/machineset",
   machineDeployment: "cluster.x-k8s.io/machinedeployment",
 } as const;
+
+export const clusterSecretType = "cluster.x-k8s.io/secret";

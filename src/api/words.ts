@@ -10,6 +10,10 @@ export function listed(items: readonly string[], most = 8): string {
   return shown.length > 1 ? `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}` : shown.join("");
 }
 
+/** `a, b, c and 4 more`: only commas while all fit, as conditions list names. */
+export const firstFew = (items: readonly string[], most: number): string =>
+  items.slice(0, most).join(", ") + (items.length > most ? ` and ${items.length - most} more` : "");
+
 export const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 const units = [

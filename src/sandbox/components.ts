@@ -1,5 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { toBase64 } from "../kubeadm/encoding.ts";
 import type { Credential, LeafRequest } from "../kubeadm/pki.ts";
 import { x509Pki } from "../kubeadm/x509.ts";
 import { freePort } from "./programs.ts";
@@ -20,7 +21,6 @@ export interface Setup {
 }
 
 const terms = () => ({ algorithm: "ECDSA-P256", now: Date.now(), days: 365 }) as const;
-const base64 = (text: string): string => Buffer.from(text).toString("base64");
 const asFlags = (flags: Record<string, unknown>): string[] =>
   Object.entries(flags).flatMap(([name, value]) => (value === undefined ? [] : [`--${name}=${value}`]));
 
@@ -38,8 +38,8 @@ export async function kubeconfigFor(
     kind: "Config",
     "current-context": name,
     contexts: [{ name, context: { cluster: name, user: name } }],
-    clusters: [{ name, cluster: { server, "certificate-authority-data": base64(authority.cert) } }],
-    users: [{ name, user: { "client-certificate-data": base64(cert), "client-key-data": base64(key) } }],
+    clusters: [{ name, cluster: { server, "certificate-authority-data": toBase64(authority.cert) } }],
+    users: [{ name, user: { "client-certificate-data": toBase64(cert), "client-key-data": toBase64(key) } }],
   };
   return `${JSON.stringify(config, null, 2)}\n`;
 }

@@ -3,6 +3,7 @@
  * that are owed and the control plane's step. The step is recorded before the control plane is changed.
  */
 import { type Verdict, verdict } from "../api/conditions.ts";
+import { firstFew } from "../api/words.ts";
 import { topologyAnnotations } from "./keys.ts";
 import type { Member, WorkerRole } from "./members.ts";
 import type { UpgradePlan } from "./upgrade-plan.ts";
@@ -132,8 +133,7 @@ export function progressVerdict(target: string, moves: Map<Member, Move>, blocke
     [...moves].filter(([, { state }]) => state === wanted).map(([member]) => member);
   const lines = Object.entries(phrases).flatMap(([state, phrase]) => {
     const names = inState(state).map(({ settings }) => settings.name ?? "control plane");
-    const more = names.length > 5 ? ` and ${names.length - 5} more` : "";
-    return names.length > 0 ? `${names.slice(0, 5).join(", ")}${more}: ${phrase}` : [];
+    return names.length > 0 ? `${firstFew(names, 5)}: ${phrase}` : [];
   });
   if (lines.length === 0 && !blocked) return verdict(reconciled, true, "ReconcileSucceeded");
   const [deferred] = blocked || inState("upgrading").length > 0 ? [] : inState("deferred");

@@ -50,12 +50,13 @@ describeWith([...controlPlanePrograms, "ps"], "rollwright sandbox", () => {
   });
 
   test("the example gives a running pool, which kubectl shows and scales", async () => {
-    await kubectl(["apply", "-f", "examples/sandbox", "-f", "examples/sandbox-control-plane.yaml"]);
+    await kubectl(["apply", "-f", "examples/sandbox", "-f", "examples/cluster"]);
     await reaches("pdb/web", ".status.currentHealthy", "8");
     await kubectl(["scale", "md/workers", "--replicas=5"]);
     await reaches("md/workers", ".status.availableReplicas", "5");
     expect(await kubectl(["get", "md"])).toMatch(/workers +demo +True +5 +5 +5 +5 +5 +Running .* v1\.34\.0/);
-    await reaches("kcp/stacked", ".status.availableReplicas", "3");
+    await reaches("kcp/shop", ".status.availableReplicas", "3");
+    await reaches("md/shop-workers", ".status.availableReplicas", "6");
   });
 
   test("a v1beta1 manifest applies, and replaces no machine", async () => {
@@ -89,7 +90,7 @@ describeWith([...controlPlanePrograms, "ps"], "rollwright sandbox", () => {
   });
 
   test("deleting a cluster leaves nothing of it", async () => {
-    await kubectl(["delete", "cluster", "demo", "stacked", "--timeout=120s"]);
+    await kubectl(["delete", "cluster", "demo", "shop", "--timeout=120s"]);
     const remains = [
       "get",
       "machines,machinesets,sandboxmachines,sandboxclusters,kubeadmconfigs,secrets,nodes",

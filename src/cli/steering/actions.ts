@@ -9,6 +9,7 @@ import type { Cluster } from "../../api/types.ts";
 import { counted } from "../../api/words.ts";
 import { type Api, failedWith } from "../../kube/port.ts";
 import { isQuarantined } from "../../rollout/marks.ts";
+import { topologyLabels } from "../../topology/keys.ts";
 import { machinesByPool, type Pool } from "./pools.ts";
 
 const steerable: [string, Kind][] = [
@@ -82,9 +83,9 @@ export async function restart(api: Api, pool: Pool): Promise<string> {
 
 /** The part of a Cluster's topology that this pool is made from. */
 function topologyEntryOf({ spec }: Cluster, pool: Pool) {
-  if (!spec?.topology || pool.metadata.labels?.["topology.cluster.x-k8s.io/owned"] === undefined) return undefined;
+  if (!spec?.topology || pool.metadata.labels?.[topologyLabels.owned] === undefined) return undefined;
   if (!isDeployment(pool)) return spec.topology.controlPlane ?? {};
-  const name = pool.metadata.labels["topology.cluster.x-k8s.io/deployment-name"];
+  const name = pool.metadata.labels[topologyLabels.machineDeployment];
   return spec.topology.workers?.machineDeployments?.find((entry) => entry.name === name);
 }
 

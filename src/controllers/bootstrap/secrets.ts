@@ -1,4 +1,4 @@
-import { labels } from "../../api/keys.ts";
+import { clusterSecretType, labels } from "../../api/keys.ts";
 import { k8s, type Secret } from "../../api/kubernetes.ts";
 import { controllerOf, controllerReferenceTo, type KubeObject } from "../../api/object.ts";
 import type { Kube } from "../../kube/client.ts";
@@ -9,7 +9,6 @@ import { adminKubeconfig, clientCertificateOf, withClient } from "../../kubeadm/
 import { type Credential, day, type KeyAlgorithm, type Pki } from "../../kubeadm/pki.ts";
 import type { ClusterConfiguration } from "../../kubeadm/spec.ts";
 
-const clusterSecretType = "cluster.x-k8s.io/secret";
 const clientDays = 365;
 
 /** How often to look for something that no watch covers, such as a Secret without the cluster-name label. */

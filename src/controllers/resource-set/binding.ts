@@ -10,8 +10,8 @@ import { ApiError, failedWith } from "../../kube/port.ts";
 import { membersBy } from "../../kube/store.ts";
 import { clusterFacts, isPaused } from "../cluster/facts.ts";
 import type { Ports } from "../ports.ts";
+import type { LoadedResources } from "./loaded.ts";
 import type { Resource } from "./resources.ts";
-import type { Shelf } from "./shelf.ts";
 
 type Entry = NonNullable<ClusterResourceSetBinding["spec"]["bindings"]>[number];
 type Receipt = NonNullable<Entry["resources"]>[number];
@@ -82,7 +82,7 @@ async function applySet(
   return { clusterResourceSetName: set.metadata.name, resources: receipts };
 }
 
-export function bindingController(ports: Ports, shelf: Shelf): Controller<Cluster> {
+export function bindingController(ports: Ports, loaded: LoadedResources): Controller<Cluster> {
   return {
     name: "resource-set-binding",
     kind: kinds.Cluster,
@@ -107,7 +107,7 @@ export function bindingController(ports: Ports, shelf: Shelf): Controller<Cluste
           cluster,
           set,
           entryFor(binding, set),
-          active ? shelf.get(set, pass) : [],
+          active ? loaded.get(set, pass) : [],
         );
         if (entry) bindings.push(entry);
       }

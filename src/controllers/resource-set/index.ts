@@ -2,14 +2,15 @@ import { type Verdict, verdict, withConditions } from "../../api/conditions.ts";
 import { kinds } from "../../api/kinds.ts";
 import { isDeleting } from "../../api/object.ts";
 import type { Cluster, ClusterResourceSet } from "../../api/types.ts";
+import { firstFew } from "../../api/words.ts";
 import type { Kube } from "../../kube/client.ts";
 import type { Controller } from "../../kube/manager.ts";
 import { isPaused, pausedVerdict } from "../cluster/facts.ts";
 import { reportPause } from "../pause.ts";
 import type { Ports } from "../ports.ts";
 import { bindingController, entryFor, isDue, selects, specsByNamespace } from "./binding.ts";
+import { LoadedResources } from "./loaded.ts";
 import { loadResource, type Resource, type Unusable } from "./resources.ts";
-import { Shelf } from "./shelf.ts";
 
 const finalizer = "addons.cluster.x-k8s.io";
 const type = "ResourcesApplied";
@@ -26,12 +27,11 @@ function progressOf(kube: Kube, set: ClusterResourceSet, clusters: Cluster[], re
     .map(({ metadata }) => metadata.name)
     .sort();
   if (behind.length === 0) return verdict(type, true, "Applied");
-  const more = behind.length > 5 ? ` and ${behind.length - 5} more` : "";
-  return verdict(type, false, "NotApplied", `Not yet applied to ${behind.slice(0, 5).join(", ")}${more}`);
+  return verdict(type, false, "NotApplied", `Not yet applied to ${firstFew(behind, 5)}`);
 }
 
 /** Reads a set's resources for the binding controller, and says how far they have got. */
-function setController(shelf: Shelf): Controller<ClusterResourceSet> {
+function setController(loaded: LoadedResources): Controller<ClusterResourceSet> {
   return {
     name: "resource-set",
     kind: kinds.ClusterResourceSet,
@@ -43,19 +43,19 @@ function setController(shelf: Shelf): Controller<ClusterResourceSet> {
         .list(kinds.Cluster, specsByNamespace, stored.metadata.namespace ?? "")
         .filter((one) => !isDeleting(one));
       if (isDeleting(stored)) {
-        shelf.put(stored, []);
+        loaded.put(stored, []);
         const awaited = (cluster: Cluster): unknown =>
           !isPaused(cluster, { paused: cluster.spec?.paused === true }) && entryOn(kube, cluster, stored);
         if (!clusters.some(awaited)) await kube.setFinalizer(stored, finalizer, false);
         return;
       }
       const set = await kube.setFinalizer(stored, finalizer, true);
-      const loaded: (Resource | Unusable)[] = [];
-      for (const name of set.spec.resources) loaded.push(await loadResource(kube, set, name, shelf.get(set)));
-      const resources = loaded.filter((one) => "hash" in one);
-      shelf.put(set, resources);
+      const results: (Resource | Unusable)[] = [];
+      for (const name of set.spec.resources) results.push(await loadResource(kube, set, name, loaded.get(set)));
+      const resources = results.filter((one) => "hash" in one);
+      loaded.put(set, resources);
       pass.checkAt(now + rereadInterval);
-      const unusable = loaded.find((one) => "reason" in one);
+      const unusable = results.find((one) => "reason" in one);
       const applied = unusable
         ? verdict(type, false, unusable.reason, unusable.message)
         : progressOf(kube, set, clusters, resources);
@@ -66,6 +66,6 @@ function setController(shelf: Shelf): Controller<ClusterResourceSet> {
 }
 
 export function resourceSetControllers(ports: Ports): Controller[] {
-  const shelf = new Shelf();
-  return [setController(shelf), bindingController(ports, shelf)] as Controller[];
+  const loaded = new LoadedResources();
+  return [setController(loaded), bindingController(ports, loaded)] as Controller[];
 }

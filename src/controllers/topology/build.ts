@@ -1,5 +1,5 @@
 /** Writes each member: its copies of templates first, then the object that refers to them. */
-import { annotations, labels } from "../../api/keys.ts";
+import { annotations, clusterSecretType, labels } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
 import { k8s } from "../../api/kubernetes.ts";
 import { idOf, isDeleting, type KubeObject, kindOf, ownerReferenceTo } from "../../api/object.ts";
@@ -66,7 +66,7 @@ async function shimFor({ pass: { kube }, cluster }: Context, members: Member[]):
     labels: { [labels.clusterName]: name },
     ownerReferences: [ownerReferenceTo(cluster)],
   };
-  return kube.apply({ apiVersion: "v1", kind: "Secret", metadata, type: "cluster.x-k8s.io/secret" }, topologyManager);
+  return kube.apply({ apiVersion: "v1", kind: "Secret", metadata, type: clusterSecretType }, topologyManager);
 }
 
 async function writeCopies(context: Context, { templates }: Desired, member: Member): Promise<Copies> {

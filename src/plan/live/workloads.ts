@@ -8,6 +8,7 @@ import type { CachePolicy } from "../../kube/cache.ts";
 import { LiveApi } from "../../kube/live/api.ts";
 import { untrustedEndpoint } from "../../kube/live/kubeconfig.ts";
 import { failedWith } from "../../kube/port.ts";
+import { fromBase64 } from "../../kubeadm/encoding.ts";
 import { cronJobKind } from "../check/gaps.ts";
 
 export interface LiveWorkloads {
@@ -82,7 +83,7 @@ export async function readThroughSecret(
   try {
     const kubeconfig = (await management.get(k8s.Secret, namespace, name))?.data?.value;
     if (!kubeconfig) throw new Error(`Secret ${namespace}/${name} does not exist`);
-    api = new LiveApi(untrustedEndpoint(Buffer.from(kubeconfig, "base64").toString(), `Secret ${namespace}/${name}`));
+    api = new LiveApi(untrustedEndpoint(fromBase64(kubeconfig), `Secret ${namespace}/${name}`));
     const read = await readLiveWorkloads(api);
     return { ...read, findings: read.findings.map((finding) => ({ ...finding, objects })) };
   } catch (error) {

@@ -3,7 +3,7 @@ import { type Reader, Topic } from "../../kube/topic.ts";
 import type { Resource } from "./resources.ts";
 
 /** Each set's resources as last read, so that they are read once and not once for each cluster. */
-export class Shelf {
+export class LoadedResources {
   readonly #resources = new Map<string | undefined, Resource[]>();
   readonly #topic = new Topic();
 
