@@ -140,9 +140,9 @@ describe("takeover and handback, with upstream's managers as Deployments", () =>
     await management.kubectl(["delete", "cluster", ...ours, "--timeout=5m"]);
   });
 
-  const withinBudget = (pool, replicas: number) => {
-    expect(pool.peak).toBeLessThanOrEqual(replicas + 1);
-    expect(pool.leastServing).toBeGreaterThanOrEqual(replicas);
+  const withinBudget = (name: string, pool, replicas: number) => {
+    expect.soft(pool.peak, name).toBeLessThanOrEqual(replicas + 1);
+    expect.soft(pool.leastServing, name).toBeGreaterThanOrEqual(replicas);
   };
 
   test("an in-place rollout goes on through a takeover and a handback", async () => {
@@ -167,8 +167,8 @@ describe("takeover and handback, with upstream's managers as Deployments", () =>
     ledger.stop();
     expect(extension.updated.size).toBe(6);
     for (const [name, pool] of Object.entries(ledger.pools)) {
-      expect(pool, name).toMatchObject({ created: 1, deleted: 1 });
-      withinBudget(pool, name === "plain/plane" ? 1 : 3);
+      expect.soft(pool, name).toMatchObject({ created: 1, deleted: 1 });
+      withinBudget(name, pool, name === "plain/plane" ? 1 : 3);
     }
   });
 
@@ -194,8 +194,8 @@ describe("takeover and handback, with upstream's managers as Deployments", () =>
     ledger.stop();
     for (const [name, pool] of Object.entries(ledger.pools)) {
       const replicas = name === "plain/plane" ? 1 : 3;
-      expect(pool, name).toMatchObject({ created: replicas, deleted: replicas });
-      withinBudget(pool, replicas);
+      expect.soft(pool, name).toMatchObject({ created: replicas, deleted: replicas });
+      withinBudget(name, pool, replicas);
     }
   });
 });

@@ -35,7 +35,7 @@ export interface Installation {
   deployments: Manager[];
 }
 
-export const definitionKind = defineKind<Definition>("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+const definitionKind = defineKind<Definition>("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 const mutatingKind = defineKind(validatingKind.apiVersion, "MutatingWebhookConfiguration");
 
 const providerLabel = "cluster.x-k8s.io/provider";

@@ -6,11 +6,16 @@ import { updateOf } from "../../../src/rollout/marks.ts";
 import type { Management } from "./management.ts";
 import { until } from "./until.ts";
 
-const poolOf = ({ metadata, spec }: Machine) =>
-  `${spec.clusterName}/${metadata.labels?.[labels.controlPlane] === undefined ? "workers" : "plane"}`;
+const inPlane = ({ metadata }: Machine) => metadata.labels?.[labels.controlPlane] !== undefined;
+const poolOf = (machine: Machine) => `${machine.spec.clusterName}/${inPlane(machine) ? "plane" : "workers"}`;
 
+/** Upstream's control plane goes by its components' conditions, and does not wait for Available to follow them. */
 const serves = (machine: Machine) =>
-  isTrue(machine, "Available") && !machine.metadata.deletionTimestamp && !updateOf(machine);
+  (inPlane(machine) ? ["APIServerPodHealthy", "EtcdMemberHealthy"] : ["Available"]).every((type) =>
+    isTrue(machine, type),
+  ) &&
+  !machine.metadata.deletionTimestamp &&
+  !updateOf(machine);
 
 /** Follows every Machine from now on. `pools` has the figures of each `<cluster>/plane` and `<cluster>/workers`. */
 export async function startLedger({ api }: Management) {
