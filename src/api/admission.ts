@@ -1,5 +1,7 @@
 /** What the validating webhook refuses: the rules that CEL cannot state, and those that compare two states. */
 import { differences, equal, valueAt } from "./json.ts";
+import { annotations } from "./keys.ts";
+import { compareVersions, minorsBetween, parseVersion } from "./kubernetes-version.ts";
 import { hasAnnotation, type KubeObject } from "./object.ts";
 import { follow, type Problem, problemText } from "./problem.ts";
 import { emptySpecs, schemaOf } from "./schemas/index.ts";
@@ -23,16 +25,11 @@ const kept =
   (before, after) =>
     at(before, path) !== undefined && at(after, path) === undefined && problem(path, "cannot be removed");
 
-function numbersOf(version: string): [major: number, minor: number, patch: number] {
-  const [major = 0, minor = 0, patch = 0] = version.match(/\d+/g)?.map(Number) ?? [];
-  return [major, minor, patch];
-}
-
 const oneMinorAtATime: Transition<KubeadmControlPlane> = ({ spec: { version: from } }, { spec: { version: to } }) => {
-  const [[oldMajor, oldMinor], [major, minor]] = [numbersOf(from), numbersOf(to)];
-  const skips = major === oldMajor ? minor > oldMinor + 1 : major > oldMajor;
+  const [major, minor] = parseVersion(from);
   return (
-    skips && problem("spec.version", `cannot go from ${from} to ${to}: upgrade to v${oldMajor}.${oldMinor + 1} first`)
+    minorsBetween(from, to) > 1 &&
+    problem("spec.version", `cannot go from ${from} to ${to}: upgrade to v${major}.${minor + 1} first`)
   );
 };
 
@@ -46,14 +43,8 @@ const sameEtcd: Transition = (before, after) => {
 // How far a version may rise depends on the class, so the topology controller judges that.
 const neverOlder: Transition<Cluster> = (before, after) => {
   const [from, to] = [before.spec.topology?.version, after.spec.topology?.version];
-  if (!from || !to || hasAnnotation(after, "unsafe.topology.cluster.x-k8s.io/disable-update-version-check"))
-    return false;
-  const old = numbersOf(from);
-  const step =
-    numbersOf(to)
-      .map((number, i) => number - (old[i] ?? 0))
-      .find((difference) => difference !== 0) ?? 0;
-  return step < 0 && problem("spec.topology.version", `cannot go back from ${from} to ${to}`);
+  if (!from || !to || hasAnnotation(after, annotations.skipVersionCheck)) return false;
+  return compareVersions(to, from) < 0 && problem("spec.topology.version", `cannot go back from ${from} to ${to}`);
 };
 
 const adoption = "unsafe.topology.cluster.x-k8s.io/disable-update-class-name-check";
@@ -118,11 +109,10 @@ export function validateChange(before: KubeObject | undefined, after: KubeObject
   if (!kind) return [];
   // The API server checks the rest of the metadata, and a name that it generates is not there yet.
   const judged = ({ apiVersion, metadata, spec }: KubeObject): KubeObject => {
-    const { name, annotations } = metadata;
     return withoutNulls(schemaOf(kind), {
       apiVersion,
       kind,
-      metadata: { name: name || "generated", annotations },
+      metadata: { name: metadata.name || "generated", annotations: metadata.annotations },
       spec: spec ?? emptySpecs[kind],
     }) as KubeObject;
   };

@@ -33,6 +33,9 @@ export const annotations = {
   updateInProgress: "in-place-updates.internal.cluster.x-k8s.io/update-in-progress",
   pendingHooks: "runtime.cluster.x-k8s.io/pending-hooks",
   okToDelete: "runtime.cluster.x-k8s.io/ok-to-delete",
+  skipVersionCheck: "unsafe.topology.cluster.x-k8s.io/disable-update-version-check",
+  /** What a conversion could not express in the object's version. Never copied to another object, or compared. */
+  conversionData: "cluster.x-k8s.io/conversion-data",
   lastApplied: "kubectl.kubernetes.io/last-applied-configuration",
   /** On a Machine: a drain that can be taken back. The value is a `Withdrawal` as JSON. */
   withdrawal: "rollwright.io/withdrawal",

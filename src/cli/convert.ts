@@ -1,9 +1,9 @@
 /** Turns files into one stream of v1beta2 documents. */
 import { dump } from "js-yaml";
-import { conversionData } from "../api/conversion/residue.ts";
 import { type Replacement, rewriteYaml } from "../api/conversion/yaml.ts";
 import { InputError } from "../api/errors.ts";
 import { isObject, valueAt } from "../api/json.ts";
+import { annotations } from "../api/keys.ts";
 import { idOf, type KubeObject } from "../api/object.ts";
 import { checkedUpgrade } from "../api/parse.ts";
 import { follow, type Path, problemText } from "../api/problem.ts";
@@ -42,8 +42,11 @@ function replacementsIn(value: unknown, path: Path, place: string, notes: string
       );
     }
     if (isCurrent(kind, written.apiVersion)) return [];
-    if (written.metadata.annotations?.[conversionData]) {
-      dropped.push({ path: ["metadata", "annotations", conversionData], message: "it describes the v1beta1 object" });
+    if (written.metadata.annotations?.[annotations.conversionData]) {
+      dropped.push({
+        path: ["metadata", "annotations", annotations.conversionData],
+        message: "it describes the v1beta1 object",
+      });
     }
     for (const field of dropped) notes.push(`${where}: dropped ${problemText(field)}`);
     return [{ path, kind, object }];

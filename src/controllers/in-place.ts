@@ -1,9 +1,10 @@
 import { differences, valueAt } from "../api/json.ts";
+import { withPrefix } from "../api/kubernetes-version.ts";
 import type { KubeObject } from "../api/object.ts";
 import { applyHookPatch, forHook } from "../hooks/patch.ts";
 import type { HookPatch, HookRequest } from "../hooks/wire.ts";
 import type { Kube } from "../kube/client.ts";
-import { comparable, withPrefix } from "../rollout/change.ts";
+import { comparable } from "../rollout/change.ts";
 import type { Ports } from "./ports.ts";
 
 type InPlaceHook = "CanUpdateMachine" | "CanUpdateMachineSet" | "UpdateMachine";

@@ -1,10 +1,10 @@
 import type { Hold } from "../api/conditions.ts";
 import { kinds } from "../api/kinds.ts";
+import { compareVersions } from "../api/kubernetes-version.ts";
 import { type KubeObject, kindNamed } from "../api/object.ts";
 import type { Cluster, MachineTemplate } from "../api/types.ts";
 import type { Kube } from "../kube/client.ts";
 import { pendingVersion, preflightHold } from "../rollout/preflight.ts";
-import { compareVersions } from "../rollout/version.ts";
 
 const skipChecks = "machineset.cluster.x-k8s.io/skip-preflight-checks";
 const upgradeStep = "topology.internal.cluster.x-k8s.io/upgrade-step";

@@ -1,6 +1,7 @@
 /** The documents that kubeadm reads. Ours are close to its v1beta4; up to Kubernetes 1.30 it takes only v1beta3. */
 import { CORE_SCHEMA, load } from "js-yaml";
 import { differences, isObject, type JsonObject, valueAt } from "../api/json.ts";
+import { withPrefix } from "../api/kubernetes-version.ts";
 import { type ClusterConfiguration, type InitConfiguration, type JoinConfiguration, SpecError } from "./spec.ts";
 import { toYaml } from "./yaml.ts";
 
@@ -15,7 +16,6 @@ function minorOf(version: string): number {
 
 const isLegacy = (version: string): boolean => minorOf(version) < 31;
 const apiVersionFor = (version: string): string => `kubeadm.k8s.io/${isLegacy(version) ? "v1beta3" : "v1beta4"}`;
-const prefixed = (version: string): string => (version.startsWith("v") ? version : `v${version}`);
 const seconds = (count: number | undefined): string | undefined => (count === undefined ? undefined : `${count}s`);
 const days = (count: number | undefined): string | undefined => (count ? `${count * 24}h0m0s` : undefined);
 
@@ -48,7 +48,7 @@ function changeableFields(configuration: ClusterConfiguration, version: string, 
   return {
     apiVersion: apiVersionFor(version),
     kind: "ClusterConfiguration",
-    kubernetesVersion: prefixed(version),
+    kubernetesVersion: withPrefix(version),
     etcd: etcd?.external?.endpoints?.length ? { external: etcd.external } : { local: componentOf(etcd?.local, legacy) },
     apiServer: { ...componentOf(apiServer, legacy), timeoutForControlPlane: legacy ? timeout : undefined },
     controllerManager: componentOf(controllerManager, legacy),

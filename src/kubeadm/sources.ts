@@ -1,5 +1,6 @@
 /** Files and passwords that a spec takes from Secrets or templates. */
 import { isUtf8 } from "node:buffer";
+import { withPrefix } from "../api/kubernetes-version.ts";
 import type { KubeadmConfigSpec } from "../api/types.ts";
 import { renderTemplate, TemplateError, UnsupportedTemplate } from "../template/index.ts";
 import { toBase64 } from "./encoding.ts";
@@ -26,7 +27,7 @@ function withContent(file: File, content: Buffer): File {
 }
 
 function rendered(file: File, controlPlaneVersion: string | undefined): File {
-  const data = controlPlaneVersion ? { controlPlane: { version: controlPlaneVersion.replace(/^v?/, "v") } } : {};
+  const data = controlPlaneVersion ? { controlPlane: { version: withPrefix(controlPlaneVersion) } } : {};
   try {
     return { ...file, content: renderTemplate(file.content ?? "", data, { sprig: false }) };
   } catch (error) {

@@ -2,9 +2,10 @@
 import type { Finding } from "../api/finding.ts";
 import { type Difference, differences, mergePatch } from "../api/json.ts";
 import { kinds } from "../api/kinds.ts";
+import { withPrefix } from "../api/kubernetes-version.ts";
 import { compareText, idOf, type KubeObject, keyOf } from "../api/object.ts";
 import type { MachinePool } from "../api/types.ts";
-import { comparable, withPrefix } from "../rollout/change.ts";
+import { comparable } from "../rollout/change.ts";
 import { causesOf } from "./causes.ts";
 import type { Inventory } from "./inventory.ts";
 import type { PoolPlan } from "./result.ts";

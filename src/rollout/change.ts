@@ -1,10 +1,8 @@
 import { type Difference, differences, withoutEmpty } from "../api/json.ts";
 import { annotations } from "../api/keys.ts";
+import { withPrefix } from "../api/kubernetes-version.ts";
 import { type ContractReference, groupOf, type KubeObject } from "../api/object.ts";
 import type { MachineDeployment, MachineSet, MachineSpec } from "../api/types.ts";
-
-export const withPrefix = <V extends string | undefined>(version: V): V =>
-  (version === undefined || version.startsWith("v") ? version : `v${version}`) as V;
 
 /** Whether a kubelet runs this version. Vendors append to theirs, as in v1.33.4-eks-99d6cc0. */
 export const runsVersion = (kubelet: string, version: string): boolean =>

@@ -1,6 +1,5 @@
 import type { Hold } from "../api/conditions.ts";
-import { withPrefix } from "./change.ts";
-import { compareVersions, minorsBetween } from "./version.ts";
+import { compareVersions, minorsBetween, withPrefix } from "../api/kubernetes-version.ts";
 
 /** How many minor versions a kubelet may be behind its API servers. */
 export const mostMinorsBehind = 3;

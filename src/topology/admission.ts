@@ -1,8 +1,9 @@
 /** Edits to a Cluster's topology that are refused outright: once stored, a version or a fixed variable cannot go back. */
 import { equal } from "../api/json.ts";
+import { annotations } from "../api/keys.ts";
+import { withPrefix } from "../api/kubernetes-version.ts";
 import { hasAnnotation } from "../api/object.ts";
 import type { Cluster, ClusterClass } from "../api/types.ts";
-import { withPrefix } from "../rollout/change.ts";
 import { Fault } from "./fault.ts";
 import { topologyAnnotations } from "./keys.ts";
 import { isManaged, type ManagedCluster, type Settings } from "./members.ts";
@@ -18,7 +19,7 @@ import {
 
 function checkVersion(before: ManagedCluster | undefined, after: ManagedCluster, { spec }: ClusterClass): void {
   const [from, to] = [withPrefix(before?.spec.topology.version), withPrefix(after.spec.topology.version)];
-  if (from === to || hasAnnotation(after, topologyAnnotations.skipVersionCheck)) return;
+  if (from === to || hasAnnotation(after, annotations.skipVersionCheck)) return;
   checkListed(to, spec.kubernetesVersions);
   if (!from || !before?.spec.controlPlaneRef) return;
   if (hasAnnotation(before, topologyAnnotations.upgradeStep)) {

@@ -15,6 +15,4 @@ export const topologyAnnotations = {
   dryRun: "topology.cluster.x-k8s.io/dry-run",
   upgradeStep: "topology.internal.cluster.x-k8s.io/upgrade-step",
   beforeUpgradePrefix: "before-upgrade.hook.cluster.cluster.x-k8s.io",
-  skipVersionCheck: "unsafe.topology.cluster.x-k8s.io/disable-update-version-check",
-  conversionData: "cluster.x-k8s.io/conversion-data",
 } as const;

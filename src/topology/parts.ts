@@ -2,9 +2,9 @@
 import type { JsonObject } from "../api/json.ts";
 import { annotations } from "../api/keys.ts";
 import { kinds } from "../api/kinds.ts";
+import { withPrefix } from "../api/kubernetes-version.ts";
 import type { KubeObject } from "../api/object.ts";
 import type { TemplateMetadata, TemplateReference } from "../api/types.ts";
-import { withPrefix } from "../rollout/change.ts";
 import { topologyAnnotations } from "./keys.ts";
 import { isWorker, labelsOf, type ManagedCluster, type Member, type Role, type Slot } from "./members.ts";
 import { checkedValues, clusterValues, type DefinedVariable, type Variable } from "./variables.ts";
@@ -33,7 +33,7 @@ function without(map: Record<string, string> | undefined, ...keys: string[]): Re
 }
 
 export const withoutRecords = (map: Record<string, string> | undefined): Record<string, string> | undefined =>
-  without(map, annotations.lastApplied, topologyAnnotations.conversionData);
+  without(map, annotations.lastApplied, annotations.conversionData);
 
 /** The labels and annotations of a member and of its machines. */
 export function metadataOf(cluster: ManagedCluster, member: Member): TemplateMetadata {

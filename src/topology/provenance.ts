@@ -1,7 +1,7 @@
 /** Which variable, patch or template is behind a change to a member's copy of a template. */
 import { equal, valueAt } from "../api/json.ts";
+import { withPrefix } from "../api/kubernetes-version.ts";
 import type { ClusterClass } from "../api/types.ts";
-import { withPrefix } from "../rollout/change.ts";
 import { type ManagedCluster, type Member, membersOf, type Slot } from "./members.ts";
 import { type Blueprint, type Part, type PatchInput, patchInputOf } from "./parts.ts";
 import { dataFor, operationsOn, type Patch, stepsOf, valueOfOperation } from "./patches.ts";

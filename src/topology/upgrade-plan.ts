@@ -1,6 +1,5 @@
 /** Which versions the control plane and the workers pass through on their way to the topology's. */
-import { withPrefix } from "../rollout/change.ts";
-import { compareVersions, minorsBetween } from "../rollout/version.ts";
+import { compareVersions, minorsBetween, withPrefix } from "../api/kubernetes-version.ts";
 import { Fault } from "./fault.ts";
 
 export interface UpgradePlan {

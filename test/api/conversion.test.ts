@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { convertObject } from "../../src/api/conversion/index.ts";
-import { conversionData } from "../../src/api/conversion/residue.ts";
 import { durationOf, secondsIn } from "../../src/api/duration.ts";
 import { mergePatch } from "../../src/api/json.ts";
+import { annotations } from "../../src/api/keys.ts";
 import { kinds } from "../../src/api/kinds.ts";
 import { olderSchema, schemaAt } from "../../src/api/openapi.ts";
 import { parseObject } from "../../src/api/parse.ts";
@@ -84,7 +84,7 @@ test("a v1beta1 reference gets the provider's version and the holder's namespace
 test.each(["{", "null", '{"restore":[{"path":["metadata","name"],"converted":"web","original":"x"},7]}'])(
   "the annotation %s changes nothing",
   (value) => {
-    const object = olderDeployment({}, { metadata: { annotations: { [conversionData]: value } } });
+    const object = olderDeployment({}, { metadata: { annotations: { [annotations.conversionData]: value } } });
     expect(up(object)).toEqual(up(olderDeployment()));
   },
 );

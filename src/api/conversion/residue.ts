@@ -3,11 +3,12 @@
  * back only while the field still has the value that conversion gave it, so a client's edit always wins.
  */
 import { equal, isObject, type JsonObject } from "../json.ts";
+import { annotations } from "../keys.ts";
 import type { KubeObject } from "../object.ts";
 import { childOf } from "../problem.ts";
 
-/** Upstream's key, which neither system copies from one object to another. Upstream's content is ignored. */
-export const conversionData = "cluster.x-k8s.io/conversion-data";
+/** The key is upstream's, but what upstream wrote under it is ignored. */
+const { conversionData } = annotations;
 
 /** A field name, or a list item: its identity, and how many items before it share that. */
 type Step = string | [identity: unknown, earlier: number];
@@ -85,8 +86,8 @@ function entriesOn({ metadata }: KubeObject): Entry[] {
 function annotated(object: KubeObject, value: string | undefined): KubeObject {
   if (object.metadata.annotations?.[conversionData] === value) return object;
   const { annotations: { [conversionData]: _old, ...others } = {}, ...metadata } = object.metadata;
-  const annotations = value === undefined ? others : { ...others, [conversionData]: value };
-  return { ...object, metadata: Object.keys(annotations).length > 0 ? { ...metadata, annotations } : metadata };
+  const kept = value === undefined ? others : { ...others, [conversionData]: value };
+  return { ...object, metadata: Object.keys(kept).length > 0 ? { ...metadata, annotations: kept } : metadata };
 }
 
 /** `converted`, with the fields that its annotation kept, and without the annotation. */

@@ -1,4 +1,5 @@
 import { labels } from "../../api/keys.ts";
+import { withPrefix } from "../../api/kubernetes-version.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type {
   Cluster,
@@ -14,7 +15,6 @@ import type {
   MachineSet,
 } from "../../api/types.ts";
 import { selectorOf } from "../../controllers/pool/objects.ts";
-import { withPrefix } from "../../rollout/change.ts";
 import { replicasOf } from "../../rollout/pool/policy.ts";
 
 /**

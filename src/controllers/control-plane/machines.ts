@@ -1,10 +1,10 @@
 import { conditionOf } from "../../api/conditions.ts";
 import { labels } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
+import { withPrefix } from "../../api/kubernetes-version.ts";
 import { labelValueFor } from "../../api/names.ts";
 import { controllerReferenceTo, hasAnnotation, isDeleting } from "../../api/object.ts";
 import type { KubeadmConfig, Machine, MachineSpec, TemplateMetadata } from "../../api/types.ts";
-import { withPrefix } from "../../rollout/change.ts";
 import { type MachineParts, recordedConfiguration } from "../../rollout/control-plane/change.ts";
 import { configSpecFor, type Role } from "../../rollout/control-plane/config.ts";
 import { hasExternalEtcd } from "../../rollout/control-plane/policy.ts";

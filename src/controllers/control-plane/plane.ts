@@ -1,6 +1,7 @@
 import { conditionOf, isFalse, isTrue } from "../../api/conditions.ts";
 import { annotations } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
+import { minorsBetween } from "../../api/kubernetes-version.ts";
 import { byName, hasAnnotation, isDeleting, type KubeObject } from "../../api/object.ts";
 import type { Cluster, KubeadmControlPlane, Machine } from "../../api/types.ts";
 import type { Kube } from "../../kube/client.ts";
@@ -12,7 +13,6 @@ import { changeOf, type MachineParts } from "../../rollout/control-plane/change.
 import { parseRepair } from "../../rollout/control-plane/repair.ts";
 import type { Member } from "../../rollout/control-plane/view.ts";
 import { deletionHooksOf, isMarkedForDeletion, pendingHooksOf, updateFailed, updateOf } from "../../rollout/marks.ts";
-import { minorsBetween } from "../../rollout/version.ts";
 import { isControlPlaneMachine } from "../cluster/census.ts";
 import { clusterFacts } from "../cluster/facts.ts";
 import { kindOfRef, referenced } from "../contract.ts";

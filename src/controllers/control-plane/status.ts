@@ -1,8 +1,9 @@
 import { type Hold, heldVerdict, isTrue, type Verdict, verdict, withConditions } from "../../api/conditions.ts";
 import { labels } from "../../api/keys.ts";
+import { withPrefix } from "../../api/kubernetes-version.ts";
 import { isDeleting } from "../../api/object.ts";
 import type { KubeadmControlPlane, Machine } from "../../api/types.ts";
-import { runsVersion, withPrefix } from "../../rollout/change.ts";
+import { runsVersion } from "../../rollout/change.ts";
 import { isMajority, unclaimedPeers } from "../../rollout/control-plane/quorum.ts";
 import type { Member, Repair, View } from "../../rollout/control-plane/view.ts";
 import { updateOf } from "../../rollout/marks.ts";

@@ -1,11 +1,11 @@
 import { mergePatch, mergePatchBetween, valueAt } from "../../api/json.ts";
 import { annotations } from "../../api/keys.ts";
+import { withPrefix } from "../../api/kubernetes-version.ts";
 import { type KubeObject, kindNamed } from "../../api/object.ts";
 import type { KubeadmConfig } from "../../api/types.ts";
 import type { MachineObjects } from "../../hooks/wire.ts";
 import { ownedBy } from "../../kube/fields.ts";
 import { failedWith } from "../../kube/port.ts";
-import { withPrefix } from "../../rollout/change.ts";
 import {
   actualSpec,
   type MachineParts,

@@ -1,15 +1,14 @@
 import type { Hold } from "../../api/conditions.ts";
 import { annotations } from "../../api/keys.ts";
 import { k8s, type Workload } from "../../api/kubernetes.ts";
+import { minorsBetween, withPrefix } from "../../api/kubernetes-version.ts";
 import { defineKind, hasAnnotation, type KubeObject, timestamp } from "../../api/object.ts";
 import type { Kube } from "../../kube/client.ts";
 import { NotReady } from "../../kube/topic.ts";
 import { updateClusterConfiguration, withCoreDnsImage } from "../../kubeadm/config.ts";
 import type { ClusterConfiguration } from "../../kubeadm/spec.ts";
-import { withPrefix } from "../../rollout/change.ts";
 import { coreDnsHold, coreDnsImage, kubeProxyImage } from "../../rollout/control-plane/addons.ts";
 import type { MachineParts } from "../../rollout/control-plane/change.ts";
-import { minorsBetween } from "../../rollout/version.ts";
 import { skipCoreDns, skipKubeProxy, systemNamespace } from "./keys.ts";
 import type { Plane } from "./plane.ts";
 

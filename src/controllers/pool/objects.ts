@@ -1,5 +1,6 @@
 import { annotations, finalizers, labels } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
+import { withPrefix } from "../../api/kubernetes-version.ts";
 import { labelValueFor } from "../../api/names.ts";
 import { controllerReferenceTo } from "../../api/object.ts";
 import type {
@@ -10,7 +11,6 @@ import type {
   MachineSpec,
   TemplateMetadata,
 } from "../../api/types.ts";
-import { withPrefix } from "../../rollout/change.ts";
 import { cloneReference } from "../machine/clones.ts";
 import { controllerNamed } from "../machine/lineage.ts";
 

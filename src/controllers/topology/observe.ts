@@ -3,6 +3,7 @@ import { equal } from "../../api/json.ts";
 import { labels } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
 import { k8s, type Node } from "../../api/kubernetes.ts";
+import { withPrefix } from "../../api/kubernetes-version.ts";
 import {
   type ContractReference,
   controllerOf,
@@ -17,7 +18,7 @@ import type { ClusterClass, Machine, MachinePool, TemplateReference } from "../.
 import type { Kube } from "../../kube/client.ts";
 import { clusterKeyOf } from "../../kube/indexes.ts";
 import { membersBy, type Tally } from "../../kube/store.ts";
-import { runsVersion, withPrefix } from "../../rollout/change.ts";
+import { runsVersion } from "../../rollout/change.ts";
 import { isQuarantined } from "../../rollout/marks.ts";
 import { Fault } from "../../topology/fault.ts";
 import { topologyLabels } from "../../topology/keys.ts";

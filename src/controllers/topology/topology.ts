@@ -2,10 +2,10 @@ import { isTrue, type Verdict, verdict, withConditions } from "../../api/conditi
 import { mergePatch } from "../../api/json.ts";
 import { annotations } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
+import { withPrefix } from "../../api/kubernetes-version.ts";
 import { hasAnnotation, idOf, isDeleting, type KubeObject, keyFor, keyOf } from "../../api/object.ts";
 import type { Cluster } from "../../api/types.ts";
 import { type Controller, ignoresStatus } from "../../kube/manager.ts";
-import { withPrefix } from "../../rollout/change.ts";
 import { pendingHooksOf, pendingHooksWith } from "../../rollout/marks.ts";
 import { Fault } from "../../topology/fault.ts";
 import { type Current, isManaged, type Member, membersOf } from "../../topology/members.ts";

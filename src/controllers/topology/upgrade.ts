@@ -1,10 +1,9 @@
 /** Takes an upgrade as far as its hooks allow, and says which version each member is to have. */
 import { annotations } from "../../api/keys.ts";
+import { compareVersions, withPrefix } from "../../api/kubernetes-version.ts";
 import { kindOf } from "../../api/object.ts";
 import type { ClusterClass } from "../../api/types.ts";
-import { withPrefix } from "../../rollout/change.ts";
 import { pendingHooksOf } from "../../rollout/marks.ts";
-import { compareVersions } from "../../rollout/version.ts";
 import { Fault } from "../../topology/fault.ts";
 import { topologyAnnotations } from "../../topology/keys.ts";
 import { isWorker, type ManagedCluster, type Member } from "../../topology/members.ts";

@@ -1,6 +1,6 @@
 import type { Hold } from "../../api/conditions.ts";
+import { compareVersions, minorsBetween } from "../../api/kubernetes-version.ts";
 import type { ClusterConfiguration } from "../../kubeadm/spec.ts";
-import { compareVersions, minorsBetween } from "../version.ts";
 
 /** The images of kube-proxy and CoreDNS, which follow the control plane. */
 

@@ -1,5 +1,5 @@
 import type { Hold } from "../../api/conditions.ts";
-import { compareVersions, minorsBetween } from "../version.ts";
+import { compareVersions, minorsBetween } from "../../api/kubernetes-version.ts";
 import { domainForNewMachine, nextMachine } from "./placement.ts";
 import {
   beforeAbandoning,

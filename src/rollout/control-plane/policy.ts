@@ -1,6 +1,6 @@
+import { withPrefix } from "../../api/kubernetes-version.ts";
 import type { KubeadmControlPlane } from "../../api/types.ts";
 import { machinesOf } from "../budget.ts";
-import { withPrefix } from "../change.ts";
 import type { Engine } from "../engine.ts";
 import type { Policy } from "./view.ts";
 

@@ -2,7 +2,7 @@
 
 type Version = [major: number, minor: number, patch: number];
 
-function parseVersion(text: string | undefined): Version {
+export function parseVersion(text: string | undefined): Version {
   const [, major = 0, minor = 0, patch = 0] = /^v?(\d+)(?:\.(\d+))?(?:\.(\d+))?/.exec(text ?? "") ?? [];
   return [Number(major), Number(minor), Number(patch)];
 }
@@ -17,3 +17,7 @@ export function minorsBetween(from: string, to: string): number {
   const [x, y] = [parseVersion(from), parseVersion(to)];
   return x[0] === y[0] ? y[1] - x[1] : (y[0] - x[0]) * Number.POSITIVE_INFINITY;
 }
+
+/** Manifests may leave out the "v". */
+export const withPrefix = <V extends string | undefined>(version: V): V =>
+  (version === undefined || version.startsWith("v") ? version : `v${version}`) as V;
