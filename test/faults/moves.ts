@@ -89,9 +89,19 @@ export function movesOn(trial: Trial, roll) {
     return `${what} ends`;
   };
   const pauseCluster = (paused) => () => trial.patch(trial.cluster, { spec: { paused } });
+  /** The surest way to lose a quorum: one member dies, and someone deletes another. */
+  const pincer = async () => {
+    const [dying, deleted] = trial.machinesOf("plane").filter(mayDie);
+    if (!deleted) return kill();
+    trial.setAlive(dying, false);
+    await trial.advance(between(1000, 60_000));
+    await trial.delete(deleted);
+    return `kill ${dying.metadata.name}, then delete ${deleted.metadata.name}`;
+  };
   const mishaps = [
     kill,
-    kill,
+    pincer,
+    pincer,
     onMachine(
       "revive",
       (machine) => trial.setAlive(machine, true),
@@ -134,7 +144,12 @@ export function startStorm(trial: Trial, { chance, pick }) {
   trial.setLag(pick(0, 0, 500, 35_000));
   faults.skips = () => chance(0.5);
   const write = ({ verb, object }) => `${verb} ${object.kind}/${object.metadata.name}`;
-  faults.fate = strike([0, 0.01, 0.05], write, "crash", "crash", "lostReply", "conflict", "throttled");
+  const anywhere = strike([0, 0.01, 0.05], write, "crash", "crash", "lostReply", "conflict", "throttled");
+  // The few writes that add or take a machine are the ones that count, so some storms aim one fault at them.
+  const aimed = strike([0, 0.4], write, pick("crash", "lostReply", "lostReply", "throttled"));
+  const isDecisive = ({ verb, object }) =>
+    object.kind === "Machine" && (verb === "delete" || (!object.spec?.providerID && verb === "apply"));
+  faults.fate = (one) => (isDecisive(one) ? aimed(one) : undefined) ?? anywhere(one);
   faults.hookFate = strike([0, 0.1, 0.5], String, "fails", "hangs", "slow", "lostReply");
   faults.losesEtcdReply = happens([0, 0.3], "etcd's reply is lost");
   luck.dud = happens([0, 0, 0.15], "a machine never boots");
