@@ -2,11 +2,12 @@
 import { createRequire } from "node:module";
 import { isIP } from "node:net";
 import type { Environment } from "@marcbachmann/cel-js";
+import { isCidr } from "../api/cidr.ts";
 import { isObject, valueAt } from "../api/json.ts";
 import { memoize } from "../template/memoize.ts";
 import { compileRegex } from "../template/regex.ts";
 import { Fault } from "./fault.ts";
-import { isCidr, type Schema, schemaOfField } from "./schema.ts";
+import { type Schema, schemaOfField } from "./schema.ts";
 
 let environment: Environment | undefined;
 

@@ -1,4 +1,6 @@
 /** The objects that a topology applies, in the shapes that upstream gives them. */
+
+import { durationOf } from "../api/duration.ts";
 import { mergePatch, valueAt, withoutEmpty } from "../api/json.ts";
 import { annotations, labels } from "../api/keys.ts";
 import { kinds } from "../api/kinds.ts";
@@ -64,11 +66,8 @@ function machineSettingsOf({ settings, defaults }: Member) {
 }
 
 /** Seconds as Go writes a duration. */
-function duration(seconds: number | undefined): string | undefined {
-  if (seconds === undefined) return undefined;
-  const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
-  return `${hours ? `${hours}h` : ""}${seconds >= 60 ? `${minutes}m` : ""}${seconds % 60}s`;
-}
+const duration = (seconds: number | undefined): string | undefined =>
+  seconds === undefined ? undefined : durationOf(seconds);
 
 export interface ControlPlaneInput {
   copies: Copies;

@@ -1,5 +1,6 @@
 /** A variable's OpenAPI schema, applied as an API server applies a CRD's. No message quotes a value. */
-import { isIP, isIPv4, isIPv6 } from "node:net";
+import { isIPv4, isIPv6 } from "node:net";
+import { isCidr } from "../api/cidr.ts";
 import { equal, isObject, type JsonObject } from "../api/json.ts";
 import { compileRegex } from "../template/regex.ts";
 
@@ -45,11 +46,6 @@ export function withDefaults(given: unknown, schema: Schema | undefined): unknow
   const names = new Set([...fields.keys(), ...Object.keys(schema.properties ?? {})]);
   const entries = [...names].map((name) => [name, withDefaults(fields.get(name), schemaOfField(schema, name))]);
   return Object.fromEntries(entries.filter(([, field]) => field !== undefined));
-}
-
-export function isCidr(text: string): boolean {
-  const [, address = "", bits] = /^(.+)\/(\d{1,3})$/.exec(text) ?? [];
-  return isIP(address) !== 0 && Number(bits) <= (isIPv4(address) ? 32 : 128);
 }
 
 const matching = (pattern: RegExp) => (text: string) => pattern.test(text);

@@ -4,6 +4,7 @@ import { equal, isObject, type JsonObject, valueAt } from "../api/json.ts";
 import type { KubeObject } from "../api/object.ts";
 import { mergePatchOf } from "../hooks/patch.ts";
 import type { HookPatch, HookRequest, HookResponse, MachineObjects, MachineSetObjects } from "../hooks/wire.ts";
+import { readDocument } from "../input/documents.ts";
 
 const roots = ["machine", "infrastructureMachine", "bootstrapConfig"] as const;
 type Root = (typeof roots)[number];
@@ -24,6 +25,8 @@ export type Specs = Record<Root, unknown>;
 /** The rest of a Machine's spec either refers to the other objects or changes without a rollout. */
 const machineFields = ["version", "failureDomain"];
 const maxTimeoutSeconds = 86_400;
+
+export const readRules = async (file: string): Promise<Rule[]> => parseRules(await readDocument(file), file);
 
 export function parseRules(document: unknown, file: string): Rule[] {
   const fail = (problem: string): never => {

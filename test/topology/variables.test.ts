@@ -38,6 +38,7 @@ test.each([
   [{ ...text, maxLength: 1 }, "😀", "ab", "at most 1 characters"],
   [{ ...text, pattern: "(?i)^[[:alpha:]]+$" }, "aB", "a1", "must match"],
   [{ ...text, format: "cidr" }, "10.0.0.0/8", "10.0.0.0/33", "format cidr"],
+  [{ ...text, format: "cidr" }, "fe80::/64", "fe80::%eth0/64", "format cidr"],
   [{ type: "array", items: text, uniqueItems: true }, ["a"], ["a", "a"], "must not repeat"],
   [{ type: "array", items: text }, [], ["a", null], "v[1] must be of type string"],
   [object({ a: text }, { required: ["a"] }), { a: "" }, {}, "v.a is required"],

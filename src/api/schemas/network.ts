@@ -1,15 +1,8 @@
-import { isIP } from "node:net";
+import { familyOf, isCidr } from "../cidr.ts";
 import { between, filledList, later, options, struct, text } from "./fields.ts";
 import { ruled } from "./rules.ts";
 
 export const port = between(1, 65535);
-
-const familyOf = (cidr: string): number => (cidr.includes(":") ? 6 : 4);
-
-function isCidr(cidr: string): boolean {
-  const [, address = "", prefix] = /^([^/%]+)\/(\d+)$/.exec(cidr) ?? [];
-  return isIP(address) !== 0 && Number(prefix) <= (familyOf(cidr) === 4 ? 32 : 128);
-}
 
 export const clusterNetwork = later(() => {
   const block = ruled(text(43), { message: "must be a CIDR block, such as 10.0.0.0/16", holds: isCidr });

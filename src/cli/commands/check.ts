@@ -6,7 +6,7 @@ import { check } from "../../plan/check/check.ts";
 import { checkReports } from "../../plan/check/report.ts";
 import type { Check } from "../../plan/check/result.ts";
 import { type ClusterFlags, connect, withClusterFlags } from "../cluster.ts";
-import { repeated } from "../options.ts";
+import { outputOption, repeated } from "../options.ts";
 
 interface Options extends ClusterFlags {
   workloads?: string[];
@@ -39,9 +39,7 @@ export function define(command: Command): void {
         .argParser(repeated)
         .conflicts(["kubeconfig", "context"]),
     )
-    .addOption(
-      new Option("-o, --output <format>", "the report's format").choices(Object.keys(checkReports)).default("text"),
-    )
+    .addOption(outputOption(Object.keys(checkReports)))
     .addHelpText("after", help);
   withClusterFlags(command, "judge only its pods, and put manifests that name none in it (default: all)").action(
     async (options: Options) => {

@@ -12,9 +12,7 @@ Examples:
 
 export function define(command: Command): void {
   command
-    .description(
-      "Undoes `takeover`: restores Cluster API's CRDs, webhooks and managers, and makes Rollwright stand by.",
-    )
+    .description("Undo `takeover`: restore Cluster API's CRDs, webhooks and managers, and make Rollwright stand by.")
     .option("--skip-nodes", "contact no workload cluster, and so leave any cordon or annotation of ours on its Nodes")
     .addHelpText("after", examples);
   defineDirection(command, handbackSteps, "The fleet is Cluster API's. Rollwright stands by, and can be uninstalled.");

@@ -1,7 +1,6 @@
 import { type Command, Option } from "commander";
 import { InputError } from "../../api/errors.ts";
 import type { KubeObject } from "../../api/object.ts";
-import { readDocument } from "../../input/documents.ts";
 import { manifestsIn } from "../../input/manifests.ts";
 import { readSources, type Source } from "../../input/sources.ts";
 import { readWorkloads } from "../../input/workloads.ts";
@@ -10,10 +9,10 @@ import { isFleetObject, planChange } from "../../plan/change.ts";
 import { reports } from "../../plan/report/index.ts";
 import type { Plan } from "../../plan/result.ts";
 import { type Engine, engines } from "../../rollout/engine.ts";
-import { parseRules } from "../../updater/rules.ts";
+import { readRules } from "../../updater/rules.ts";
 import { type AksFlags, planIfAks, withAksFlags } from "../aks.ts";
 import { type ClusterFlags, connect, withClusterFlags } from "../cluster.ts";
-import { repeated } from "../options.ts";
+import { outputOption, repeated } from "../options.ts";
 
 interface Options extends ClusterFlags, AksFlags {
   from?: string[];
@@ -72,7 +71,7 @@ export function define(command: Command): void {
       repeated,
     )
     .option("--at <time>", "when the change is applied, in RFC 3339 (default: now)")
-    .addOption(new Option("-o, --output <format>", "the report's format").choices(Object.keys(reports)).default("text"))
+    .addOption(outputOption(Object.keys(reports)))
     .addHelpText("after", help);
   withAksFlags(command);
   withClusterFlags(command, "for manifests that name none (default: the context's, or default)").action(
@@ -105,7 +104,7 @@ async function planFor(options: Options): Promise<Plan> {
   const common = { assumptions: parseAssumptions(options.assume ?? []), now: timeOf(options.at), findings: [] };
   const engine = options.engine && engines[options.engine];
   const sources = await readSources(options.to);
-  const rules = options.rules === undefined ? undefined : parseRules(await readDocument(options.rules), options.rules);
+  const rules = options.rules === undefined ? undefined : await readRules(options.rules);
   // A workload cluster's namespaces have nothing to do with the fleet's.
   const workloads = options.workloads && (await readWorkloads(options.workloads));
 

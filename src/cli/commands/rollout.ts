@@ -17,7 +17,7 @@ Examples:
 
 export function define(command: Command): void {
   withClusterFlags(command, "the pool's namespace (default: the context's)")
-    .description("Steers the rollout of a MachineDeployment (md) or a KubeadmControlPlane (kcp).")
+    .description("Steer the rollout of a MachineDeployment (md) or a KubeadmControlPlane (kcp).")
     .configureHelp({ showGlobalOptions: true })
     .addHelpText("after", examples);
   for (const [name, act, description] of actions) {

@@ -33,7 +33,7 @@ Examples:
 
 export function define(command: Command): void {
   withClusterFlags(command, "manage this namespace only (default: all)")
-    .description("Runs the controller manager, in place of Cluster API's core, control-plane and bootstrap managers.")
+    .description("Run the controller manager, in place of Cluster API's core, control-plane and bootstrap managers.")
     .option("--watch-filter <value>", "manage only clusters with this cluster.x-k8s.io/watch-filter label")
     .option(
       "--system-namespace <name>",

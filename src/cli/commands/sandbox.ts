@@ -1,11 +1,11 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Command } from "commander";
-import { readDocument } from "../../input/documents.ts";
 import { parseAssumptions } from "../../plan/assume.ts";
 import { kubeconfigIn } from "../../sandbox/folder.ts";
 import { defaultSimulation } from "../../sandbox/provider.ts";
-import { parseRules } from "../../updater/rules.ts";
+import { readRules } from "../../updater/rules.ts";
+import { repeated } from "../options.ts";
 import { shutdownSignal } from "../run/signals.ts";
 import { runSandbox } from "../sandbox/sandbox.ts";
 
@@ -27,12 +27,12 @@ Examples:
 
 export function define(command: Command): void {
   command
-    .description("Starts a real Kubernetes control plane on loopback, with the manager and simulated machines.")
+    .description("Start a real Kubernetes control plane on loopback, with the manager and simulated machines.")
     .option("--dir <dir>", "where the kubeconfig and logs go (default: ~/.rollwright/sandbox)")
     .option(
       "--assume <k=v,...>",
       "how long provision, delete, inPlace, podStart and podStop take, and a node's cpu and memory",
-      (list, lists: string[] = []) => [...lists, list],
+      repeated,
     )
     .option("--rules <file>", "update in place what these InPlaceRules cover; their commands are not run")
     .option("--no-manager", "start no manager, so that you can run your own")
@@ -47,7 +47,7 @@ async function run(flags: Flags): Promise<void> {
     {
       dir,
       simulation: { ...defaultSimulation, ...parseAssumptions(flags.assume ?? []) },
-      rules: flags.rules === undefined ? undefined : parseRules(await readDocument(flags.rules), flags.rules),
+      rules: flags.rules === undefined ? undefined : await readRules(flags.rules),
       manager: flags.manager,
       auditLog: flags.auditLog && resolve(flags.auditLog),
       onReady() {

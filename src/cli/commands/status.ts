@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { messageOf } from "../../api/errors.ts";
 import { json, plain } from "../../plan/report/terminal.ts";
 import { type ClusterFlags, connect, withClusterFlags } from "../cluster.ts";
+import { outputOption } from "../options.ts";
 import { type Lister, readFleet, watchingLister } from "../steering/fleet.ts";
 import { type Progress, progressLines, progressOf } from "../steering/progress.ts";
 
@@ -14,10 +15,10 @@ interface Flags extends ClusterFlags {
 
 export function define(command: Command): void {
   withClusterFlags(command, "the namespace to show (default: the context's, or else all)")
-    .description("Shows the progress of every pool and control plane, and what each is waiting for. It only reads.")
+    .description("Show the progress of every pool and control plane, and what each is waiting for. It only reads.")
     .option("-A, --all-namespaces", "show every namespace")
     .option("-w, --watch", "keep showing changes until interrupted")
-    .addOption(new Option("-o, --output <format>", "what to print").choices(["text", "json"]).default("text"))
+    .addOption(outputOption(["text", "json"]))
     .addHelpText("after", "\nExamples:\n  rollwright status -A\n  rollwright status --watch -n production")
     .action(async (flags: Flags) => {
       const api = await connect(flags);

@@ -12,7 +12,7 @@ Examples:
 
 export function define(command: Command): void {
   command
-    .description("Stops Cluster API's core, control-plane and bootstrap managers, and gives their fleet to Rollwright.")
+    .description("Stop Cluster API's core, control-plane and bootstrap managers, and give their fleet to Rollwright.")
     .addHelpText("after", examples);
   defineDirection(command, takeoverSteps, "Rollwright manages this fleet. `rollwright handback` gives it back.");
 }

@@ -8,7 +8,6 @@ import { dump } from "js-yaml";
 import { InputError } from "../../api/errors.ts";
 import { kinds } from "../../api/kinds.ts";
 import { type HookServer, serveHooks } from "../../hooks/server.ts";
-import { readDocument } from "../../input/documents.ts";
 import { Cache } from "../../kube/cache.ts";
 import { LiveApi } from "../../kube/live/api.ts";
 import { leadWhile } from "../../kube/live/election.ts";
@@ -18,7 +17,7 @@ import { managementPolicy } from "../../kube/live/policies.ts";
 import { Workloads } from "../../kube/live/workloads.ts";
 import { runCommand } from "../../updater/command.ts";
 import { authorityIn, registrationOf, serverCredential } from "../../updater/identity.ts";
-import { parseRules, type Rule } from "../../updater/rules.ts";
+import { type Rule, readRules } from "../../updater/rules.ts";
 import { startUpdater } from "../../updater/updater.ts";
 import { type ClusterFlags, systemNamespaceOf, withClusterFlags } from "../cluster.ts";
 import { type Address, parseAddress } from "../run/listen.ts";
@@ -47,7 +46,7 @@ Examples:
 
 export function define(command: Command): void {
   withClusterFlags(command, "serve this namespace only (default: all)")
-    .description("Serves the in-place hooks from a rules file, to Rollwright's manager or Cluster API's.")
+    .description("Serve the in-place hooks from a rules file, to Rollwright's manager or Cluster API's.")
     .requiredOption("--rules <file>", "the InPlaceRules file; commands run in its folder")
     .option("--listen <host:port>", "where to listen (default: 127.0.0.1:9444)", parseAddress)
     .option("--url <url>", "where the manager reaches it (default: https:// and the --listen address)")
@@ -66,7 +65,7 @@ export function define(command: Command): void {
 async function serve(flags: Flags): Promise<void> {
   const { name, namespace, outputDir } = flags;
   const folder = dirname(resolve(flags.rules));
-  const rules = parseRules(await readDocument(flags.rules), flags.rules);
+  const rules = await readRules(flags.rules);
   for (const rule of rules) await checkCommand(rule, folder, flags.rules);
   const { host = "0.0.0.0", port } = flags.listen ?? { host: "127.0.0.1", port: 9444 };
   const url = urlOf(host, port, flags.url);

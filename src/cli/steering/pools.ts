@@ -1,3 +1,4 @@
+import { groupBy } from "../../api/collections.ts";
 import { kinds } from "../../api/kinds.ts";
 import { type Condition, controllerOf, type KubeObject } from "../../api/object.ts";
 import type { Machine, MachineSet } from "../../api/types.ts";
@@ -20,15 +21,10 @@ export interface Pool extends KubeObject {
 /** Machines by the UID of their pool. Owners decide, since labels hold only a hash of a long name. */
 export function machinesByPool(machines: readonly Machine[], sets: readonly MachineSet[]): Map<string, Machine[]> {
   const deployments = new Map(sets.map((set) => [set.metadata.uid, deploymentOf(set)]));
-  const pools = new Map<string, Machine[]>();
-  for (const machine of machines) {
+  return groupBy(machines, (machine) => {
     const owner = controllerOf(machine)?.uid ?? "";
-    const pool = deployments.get(owner) ?? owner;
-    const members = pools.get(pool);
-    if (members) members.push(machine);
-    else pools.set(pool, [machine]);
-  }
-  return pools;
+    return deployments.get(owner) ?? owner;
+  });
 }
 
 /** The UID of the MachineDeployment that a set is a revision of. */
