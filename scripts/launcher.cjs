@@ -5,6 +5,9 @@ const { existsSync, readFileSync, writeFileSync } = require("node:fs");
 const { pathToFileURL } = require("node:url");
 const { Script } = require("node:vm");
 
+// The bundle copies objects with Object.assign, which would take a `__proto__` key in a user's input as a prototype.
+Reflect.deleteProperty(Object.prototype, "__proto__");
+
 const [filename, cache] = [`${__dirname}/bundle.cjs`, `${__dirname}/bundle.cache`];
 const source = `(function (require, bundleUrl) {${readFileSync(filename, "utf8")}\n})`;
 const script = new Script(source, { filename, cachedData: existsSync(cache) ? readFileSync(cache) : undefined });

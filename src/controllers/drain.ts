@@ -18,7 +18,7 @@ export type Cordoner = "manager" | "updater";
 export const cordonerOf = (node: Node): string | undefined => node.metadata.annotations?.[annotations.cordonedBy];
 
 /** A Node that someone else has cordoned stays theirs. */
-export async function cordon(workload: Kube, node: Node, by: Cordoner): Promise<Node> {
+async function cordon(workload: Kube, node: Node, by: Cordoner): Promise<Node> {
   if (node.spec?.unschedulable) return node;
   return workload.patch(node, {
     metadata: { annotations: { [annotations.cordonedBy]: by } },

@@ -12,9 +12,6 @@ export interface Clock {
   after(milliseconds: number, callback: () => void, background?: boolean): Timer;
 }
 
-export const sleep = (clock: Clock, milliseconds: number): Promise<void> =>
-  new Promise((resolve) => clock.after(milliseconds, resolve));
-
 // Node.js fires a longer timeout at once.
 const longestTimeout = 2 ** 31 - 1;
 
