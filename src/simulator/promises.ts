@@ -1,3 +1,4 @@
+import { conditionOf } from "../api/conditions.ts";
 import { annotations, labels } from "../api/keys.ts";
 import { kinds } from "../api/kinds.ts";
 import { k8s, type Pod } from "../api/kubernetes.ts";
@@ -64,9 +65,16 @@ export class Promises {
     this.broken.push(`At ${new Date(this.#world.clock.now()).toISOString()}, ${what}`);
   }
 
+  /** Taking a machine whose Node has failed costs nothing, even if its status has yet to say so. */
+  #isDead({ metadata, spec, status }: Machine): boolean {
+    const workload = this.#world.clusters.get(keyFor(metadata.namespace, spec.clusterName));
+    const node = workload?.api.peek(k8s.Node, undefined, status?.nodeRef?.name ?? "");
+    return node !== undefined && conditionOf(node, "Ready")?.status === "Unknown";
+  }
+
   #checkBudget(pool: PoolCount, before: Machine | undefined, after: Machine | undefined): void {
     const added = !before;
-    const taken = after !== undefined && isAvailable(before) && isDisrupted(after);
+    const taken = after !== undefined && isAvailable(before) && isDisrupted(after) && !this.#isDead(after);
     const touched = !isUpdatingHarmlessly(before) && isUpdatingHarmlessly(after);
     if (!added && !taken && !touched) return;
     const { pools, clock, options } = this.#world;
