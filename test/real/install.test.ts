@@ -69,6 +69,17 @@ describeWith(["git", "npm"], "installed outside the checkout", () => {
       'console.log(typeof (await import("rollwright/hooks")).serveHooks)',
     );
     expect(imported).toBe("function\n");
+    // The bundle copies objects with Object.assign, so in its process that must not take a key for a prototype.
+    const probe = `process.on("exit", () => console.log(Object.assign({}, JSON.parse('{"__proto__":{"a":1}}')).a))`;
+    const probed = await run(
+      project,
+      process.execPath,
+      "--import",
+      `data:text/javascript,${probe}`,
+      "node_modules/.bin/rollwright",
+      "--version",
+    );
+    expect(probed).toMatch(/\nundefined\n$/);
   }
 
   test("from a git URL, it plans the example", () => expectToPlan("from-git", `git+file://${repository()}`));
