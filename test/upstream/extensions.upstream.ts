@@ -44,6 +44,8 @@ describe("our extensions, under upstream's managers", () => {
     const data = await until(
       async () => (await api.get(k8s.Secret, "kube-system", "rollwright-updater-client"))!.data!,
     );
+    // Registering goes through the core manager's webhook, so it has to be over before that restarts.
+    await until(() => management.kubectl(["get", "ext/rollwright-updater"]));
     const certificate = Object.entries({ cert: "tls.crt", key: "tls.key" }).map(([part, key]) => {
       writeFileSync(join(dir, `client.${part}`), fromBase64(data[key]!), { mode: 0o600 });
       return `--runtime-extension-client-${part}-file=${join(dir, `client.${part}`)}`;
