@@ -71,7 +71,7 @@ async function compareEngines(seed, print) {
 }
 
 /** Plans an export of the fleet as it is now, with nothing more applied. */
-export function planExport(trial: Trial, { engine, rules, durations, workloads }) {
+function planExport(trial: Trial, { engine, rules, durations, workloads }) {
   const exported = ({ api }, ...only) =>
     structuredClone((only.length > 0 ? only : api.kinds()).flatMap((kind) => api.all(kind)));
   const from = exported(trial);
