@@ -157,7 +157,9 @@ async function buildFleet(
   await world.clock.settle(now);
 
   const begin = async (): Promise<void> => {
-    Object.assign(durations, assumptions);
+    for (const step of ["provision", "delete", "inPlace"] as const) {
+      durations[step] = assumptions[step] + engine.handoverSeconds[step];
+    }
     standIns.reporting = true;
     // Exported machines get their static pods and etcd members before any controller can miss them.
     released.surroundings = true;

@@ -9,6 +9,8 @@ export interface Engine {
   steersPods: boolean;
   /** How often a drain advances; 0 for on every event. */
   drainIntervalSeconds: number;
+  /** What its own controllers add to each machine's step by handing it from one to the next. */
+  handoverSeconds: Record<"provision" | "delete" | "inPlace", number>;
   /** Whether the spares of an in-place rollout are all of `maxSurge` and go at the end, instead of replacing old machines. */
   borrowsSpares: boolean;
   /** Whether `rollout.inPlace`, `soakSeconds`, `drain`, `windows` and `maxAgeSeconds` mean anything. */
@@ -17,6 +19,8 @@ export interface Engine {
   preflightHoldsDisruption: boolean;
 }
 
+const noHandover = { provision: 0, delete: 0, inPlace: 0 };
+
 export const engines: Record<Engine["name"], Engine> = {
   rollwright: {
     name: "rollwright",
@@ -24,6 +28,7 @@ export const engines: Record<Engine["name"], Engine> = {
     picksByPods: true,
     steersPods: true,
     drainIntervalSeconds: 0,
+    handoverSeconds: noHandover,
     borrowsSpares: false,
     readsOurFields: true,
     preflightHoldsDisruption: true,
@@ -34,6 +39,8 @@ export const engines: Record<Engine["name"], Engine> = {
     picksByPods: false,
     steersPods: true,
     drainIntervalSeconds: 20,
+    // Each object is reconciled at most once a second. test/upstream/prediction.upstream.ts holds these to account.
+    handoverSeconds: { provision: 6, delete: 3, inPlace: 5 },
     borrowsSpares: false,
     readsOurFields: false,
     preflightHoldsDisruption: false,
@@ -44,6 +51,7 @@ export const engines: Record<Engine["name"], Engine> = {
     picksByPods: false,
     steersPods: false,
     drainIntervalSeconds: 5,
+    handoverSeconds: noHandover,
     borrowsSpares: true,
     readsOurFields: true,
     preflightHoldsDisruption: true,

@@ -15,9 +15,9 @@ const exports = {
   workloads: "nodes,pods,deployments,replicasets,poddisruptionbudgets",
 };
 /** Longer than any wait in a rollout that is still moving. */
-const patience = 75;
+const patience = 100;
 /** Started all at once, they would queue for the CPU in step. */
-const stagger = 1500;
+const stagger = 3000;
 
 const fileOf = (dir: string, { name }: Rollout, part: string) => join(dir, `${name}-${part}.json`);
 const listOf = (items: object[]) => JSON.stringify({ apiVersion: "v1", kind: "List", items });

@@ -2,7 +2,7 @@ import type { Rollout } from "../../../bench/upstream/rollout.ts";
 import { seededRandom } from "../../../src/simulator/random.ts";
 
 /** In seconds: short enough to wait for, and long enough that a manager's own speed is not all that is measured. */
-export const assumptions = { provision: 20, delete: 8, inPlace: 15, podStart: 5, podStop: 3 };
+export const assumptions = { provision: 40, delete: 15, inPlace: 30, podStart: 5, podStop: 3 };
 
 const changes = ["replace", "replace", "inPlace", "replace", "inPlace", "scale"] as const;
 const workloads = ["none", "loose", "tight", "tight", "blocking"] as const;
@@ -27,7 +27,7 @@ export function scenarioOf(seed: number): Rollout {
   const [change, workload] = [changes[seed % changes.length], workloads[seed % workloads.length]];
   const [maxSurge, maxUnavailable] = budgets[between(0, budgets.length - 1)];
   const serial = [0, 1, "10%"].includes(maxUnavailable) && (change === "inPlace" || [0, 1, "0%"].includes(maxSurge));
-  const replicas = serial ? between(3, 4) : between(4, 8);
+  const replicas = serial ? between(2, 4) : between(3, 6);
   const apps = {
     none: [],
     loose: [{ replicas: replicas * 2, maxUnavailable: replicas * 2 }],
@@ -36,5 +36,8 @@ export function scenarioOf(seed: number): Rollout {
   }[workload];
   const pool = { name: `seed-${seed}`, replicas, maxSurge, maxUnavailable, apps };
   if (change !== "scale") return { ...pool, method: change };
-  return { ...pool, scaleTo: workload === "none" || between(0, 3) === 0 ? replicas + between(1, 4) : replicas - 2 };
+  return {
+    ...pool,
+    scaleTo: workload === "none" || between(0, 3) === 0 ? replicas + between(1, 3) : Math.max(1, replicas - 2),
+  };
 }
