@@ -81,6 +81,19 @@ describe("requests", () => {
     expect(await api.evict(wholePod)).toEqual({ code: 429, message: "Cannot evict. Budget db needs 3." });
   });
 
+  test.each([
+    ["a proxy's page", (response: any) => response.writeHead(404).end("default backend - 404")],
+    ["a proxy's JSON", answer({ message: "no route" }, 404)],
+    ["a Status that names no object", answer({ kind: "Status", reason: "NotFound", details: {} }, 404)],
+  ])("do not take the 404 of %s for an object that is gone", async (_name, unrouted) => {
+    const gone = answer({ kind: "Status", reason: "NotFound", details: { name: "a", kind: "pods" } }, 404);
+    const { api } = await scripted([unrouted, unrouted, unrouted, gone]);
+    await expect(api.get(k8s.Pod, "default", "a")).rejects.toMatchObject({ code: 404 });
+    await expect(api.delete(wholePod)).rejects.toMatchObject({ code: 404 });
+    await expect(api.evict(wholePod)).rejects.toMatchObject({ code: 404 });
+    expect(await api.get(k8s.Pod, "default", "a")).toBeUndefined();
+  });
+
   test("time out as an unknown outcome, not a refusal", async () => {
     const { api } = await scripted([], { timeout: 100 });
     await expect(api.create(wholePod)).rejects.toMatchObject({

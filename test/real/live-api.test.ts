@@ -92,6 +92,19 @@ describeWith(["etcd", "etcdctl", "kube-apiserver", "kubectl"], "the live API por
     expect((await reader.resolve(kindNamed(group, "Bare"))).apiVersion).toBe(`${group}/v1`);
   });
 
+  test("does not call an object gone when its API version is no longer served", async () => {
+    const define = (...versions: string[]) =>
+      installDefinitions(server.api, [testDefinition("Moved", { group: "example.com", versions })], "test");
+    await define("v1", "v1beta1");
+    const metadata = { name: "a", namespace: "default" };
+    const object = await server.api.create({ apiVersion: "example.com/v1beta1", kind: "Moved", metadata });
+    const older = { group: "example.com", kind: "Moved", apiVersion: object.apiVersion };
+    expect(await server.api.get(older, "default", "other")).toBeUndefined();
+    await define("v1");
+    await eventually(() => expect(server.api.get(older, "default", "a")).rejects.toMatchObject({ code: 404 }));
+    await expect(server.api.delete(object)).rejects.toMatchObject({ code: 404 });
+  });
+
   test("picks up a new token and a new certificate as soon as the old ones are rejected", async () => {
     await server.kubectl(["create", "serviceaccount", "robot"]);
     const [token, cert, key] = ["token", "cert", "key"].map((name) => join(server.dir, name)) as [

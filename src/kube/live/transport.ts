@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { createSecureContext } from "node:tls";
 import { type Dispatcher, Pool, ProxyAgent } from "undici";
@@ -59,6 +60,8 @@ export class Transport {
     this.#origin = origin;
     this.#prefix = pathname.replace(/\/$/, "");
     this.#free = options.concurrency ?? 16;
+    // A server that is starting tells every watch to retry, and Node.js would warn of a leak at the eleventh wait.
+    setMaxListeners(0, this.closed);
   }
 
   /** The answer's JSON, or undefined if it has none. Any status but 2xx is an ApiError. */
