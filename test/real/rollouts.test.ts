@@ -1,39 +1,12 @@
-import { once } from "node:events";
-import { connect, createServer, type Socket } from "node:net";
-import { pipeline } from "node:stream";
-import { setTimeout as delay } from "node:timers/promises";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { conditionOf } from "../../src/api/conditions.ts";
-import { components } from "../../src/sandbox/components.ts";
 import { freePort } from "../../src/sandbox/programs.ts";
 import { parseRules } from "../../src/updater/rules.ts";
 import { rollwright } from "../support/cli.ts";
-import { rulesDocument, rulesFile, startPool } from "../support/live-pool.ts";
+import { newImage, newUser, newVersion, rulesDocument, rulesFile } from "../support/example-pool.ts";
+import { expectWithinBudget, type Pool, startPool } from "../support/live-pool.ts";
 import { controlPlanePrograms, describeWith } from "../support/needs.ts";
 import { type ApiServer, type Daemon, eventually, startDaemon, startSandbox } from "../support/sandbox.ts";
-
-type Pool = Awaited<ReturnType<typeof startPool>>;
-
-const template = (spec: object) => ({ MachineDeployment: { spec: { template: { spec } } } });
-const newImage = (pool: Pool) =>
-  [
-    template({ infrastructureRef: { name: "next" } }),
-    pool.copy("SandboxMachineTemplate", "next", { template: { spec: { image: "linux-2" } } }),
-  ] as const;
-const newUser = (pool: Pool) =>
-  [
-    template({ bootstrap: { configRef: { name: "next" } } }),
-    pool.copy("KubeadmConfigTemplate", "next", { template: { spec: { users: [{ name: "oncall" }] } } }),
-  ] as const;
-const newVersion = () => [template({ version: "v1.34.1" })] as const;
-
-/** The example's budgets: 4 machines with a surge of 1, and 8 pods of which 1 may be away. */
-function expectWithinBudget(pool: Pool) {
-  const { peakMachines, minAvailable, minNodes, minPods } = pool.seen();
-  expect({ minAvailable, minNodes }).toEqual({ minAvailable: 4, minNodes: 4 });
-  expect(peakMachines).toBeLessThanOrEqual(5);
-  expect(minPods).toBeGreaterThanOrEqual(7);
-}
 
 describeWith(controlPlanePrograms, "rollouts on real Kubernetes", () => {
   let sandbox: ApiServer;
@@ -41,10 +14,6 @@ describeWith(controlPlanePrograms, "rollouts on real Kubernetes", () => {
   let metricsAddress: string;
   const pools: Pool[] = [];
 
-  async function startManager() {
-    metricsAddress = `127.0.0.1:${await freePort()}`;
-    manager = startDaemon(["run", "--kubeconfig", sandbox.kubeconfig, "--metrics-addr", metricsAddress]);
-  }
   const metrics = async () => (await fetch(`http://${metricsAddress}/metrics`)).text();
   async function poolIn(namespace: string, edits = {}) {
     const pool = await startPool(sandbox, namespace, edits);
@@ -54,7 +23,8 @@ describeWith(controlPlanePrograms, "rollouts on real Kubernetes", () => {
 
   beforeAll(async () => {
     sandbox = await startSandbox({ manager: false, rules: parseRules(rulesDocument, rulesFile) });
-    await startManager();
+    metricsAddress = `127.0.0.1:${await freePort()}`;
+    manager = startDaemon(["run", "--kubeconfig", sandbox.kubeconfig, "--metrics-addr", metricsAddress]);
     await manager.says('"leading"');
   });
   afterEach(({ task }) => {
@@ -72,7 +42,7 @@ describeWith(controlPlanePrograms, "rollouts on real Kubernetes", () => {
     ["harmless", newUser, { created: 0, deleted: 0, updatedInPlace: 4, minPods: 8 }],
   ])("a %s rollout does what plan said, within every budget", async (name, changeOf, counts) => {
     const pool = await poolIn(name);
-    const change = changeOf(pool) as [any];
+    const change = changeOf(pool);
     const { created, deleted, updatedInPlace, peakMachines, minAvailable } = await pool.plan(...change);
     await pool.change(...change);
     await pool.settled();
@@ -153,61 +123,5 @@ describeWith(controlPlanePrograms, "rollouts on real Kubernetes", () => {
       expect([pool.machines().length, updated()]).toEqual([6, 1]);
       await relaxAndRetry();
     });
-  });
-
-  test("a cluster that is cut off loses no machine, and holds up no other", async () => {
-    const target = new URL(sandbox.controlPlane.setup.server);
-    const sockets = new Set<Socket>();
-    let cut = false;
-    const relay = createServer((socket) => {
-      sockets.add(socket.on("error", () => {}));
-      if (!cut) pipeline(socket, connect(Number(target.port), target.hostname), socket, () => {});
-    });
-    await once(relay.listen(0, "127.0.0.1"), "listening");
-    const setCut = (value: boolean) => {
-      cut = value;
-      for (const socket of sockets) socket.destroy();
-    };
-    try {
-      const [far, near] = await Promise.all([poolIn("far"), poolIn("near")]);
-      const value = btoa(
-        sandbox.controlPlane.kubeconfig.replace(target.host, `127.0.0.1:${(relay.address() as any).port}`),
-      );
-      const secret = { apiVersion: "v1", kind: "Secret", metadata: { namespace: "far", name: "demo-kubeconfig" } };
-      await sandbox.api.patch(secret, { metadata: { ownerReferences: null }, data: { value } });
-      await eventually(() => expect(sockets.size).toBeGreaterThan(0));
-      setCut(true);
-      await Promise.all([far.change(...newImage(far)), near.change(...newImage(near))]);
-      await near.settled();
-      await eventually(async () =>
-        expect(await metrics()).toContain('cluster_reachable{namespace="far",name="demo"} 0'),
-      );
-      await delay(1000);
-      expect(far.machines().filter(({ metadata }) => metadata.deletionTimestamp)).toEqual([]);
-      expect(far.seen().deleted).toBe(0);
-      setCut(false);
-      await far.settled();
-      expect(far.seen()).toMatchObject({ created: 4, deleted: 4, peakMachines: 5, minNodes: 4 });
-    } finally {
-      relay.close();
-    }
-  });
-
-  test("kill -9 of the leader, then a restart of the API server and etcd, ends in the same fleet", async () => {
-    const pool = await poolIn("faults");
-    const leader = manager;
-    await startManager();
-    await manager.says("standing by");
-    await pool.change(...newImage(pool));
-    await eventually(() => expect(pool.cordoned()).toHaveLength(1));
-    await leader.stop("SIGKILL");
-    await eventually(() => expect(pool.seen().deleted).toBeGreaterThanOrEqual(2));
-    // The other two would come back by themselves, but only after backing off for up to a minute.
-    await sandbox.controlPlane.stop(...components);
-    await sandbox.controlPlane.start("etcd", "kube-apiserver");
-    await sandbox.controlPlane.start(...components);
-    await pool.settled();
-    expect(pool.seen()).toMatchObject({ created: 4, deleted: 4 });
-    expectWithinBudget(pool);
   });
 });

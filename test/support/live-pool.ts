@@ -1,45 +1,21 @@
-import { readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { loadAll } from "js-yaml";
 import { expect } from "vitest";
 import { isTrue } from "../../src/api/conditions.ts";
-import { mergePatch } from "../../src/api/json.ts";
 import { kinds } from "../../src/api/kinds.ts";
 import { k8s } from "../../src/api/kubernetes.ts";
 import { kindNamed } from "../../src/api/object.ts";
 import { Cache } from "../../src/kube/cache.ts";
 import { rollwright } from "./cli.ts";
+import { type Edits, edited, examplePool, rulesFile } from "./example-pool.ts";
 import { type ApiServer, eventually } from "./sandbox.ts";
 
-const example = (name: string) =>
-  loadAll(readFileSync(join(import.meta.dirname, "../../examples", name), "utf8")) as any[];
-export const rulesFile = "examples/sandbox-rules.yaml";
-export const [rulesDocument] = example("sandbox-rules.yaml");
-
-/** Merge patches by kind. */
-type Edits = Record<string, object>;
-const edited = (objects: any[], edits: Edits) => objects.map((object) => mergePatch(object, edits[object.kind] ?? {}));
-
-/**
- * The sandbox example in a namespace of its own, whose pods keep to its own nodes, and an outside
- * watcher that shares nothing with the manager. Resolves once the pool is up.
- */
+/** The example pool, and an outside watcher that shares nothing with the manager. Resolves once the pool is up. */
 export async function startPool(sandbox: ApiServer, namespace: string, edits: Edits = {}) {
-  const kubeletExtraArgs = [{ name: "node-labels", value: `pool=${namespace}` }];
-  const placed = edited(
-    ["cluster", "pool", "workloads"].flatMap((name) => example(`sandbox/${name}.yaml`)),
-    {
-      KubeadmConfigTemplate: {
-        spec: { template: { spec: { joinConfiguration: { nodeRegistration: { kubeletExtraArgs } } } } },
-      },
-      Deployment: { spec: { template: { spec: { nodeSelector: { pool: namespace } } } } },
-    },
-  );
-  let manifests = edited(placed, edits).map((object) => mergePatch(object, { metadata: { namespace } }));
+  const { manifests, edit, copy } = examplePool(namespace, edits);
   const isWorkload = ({ kind }: any) => kind === "Deployment" || kind === "PodDisruptionBudget";
   const apply = (objects: any[]) => Promise.all(objects.map((object) => sandbox.api.apply(object, "test")));
-  const wanted = (kind: string) => manifests.find((object) => object.kind === kind).spec;
+  const wanted = (kind: string) => manifests().find((object) => object.kind === kind).spec;
 
   const cache = new Cache(sandbox.api, () => ({ namespace }));
   const all = (kind: any): any[] => [...cache.store(kind).objects.values()];
@@ -88,10 +64,10 @@ export async function startPool(sandbox: ApiServer, namespace: string, edits: Ed
     });
 
   await sandbox.api.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }, "test");
-  await apply(manifests.filter((object) => !isWorkload(object)));
+  await apply(manifests().filter((object) => !isWorkload(object)));
   // Pods come second, so that they spread over every node.
   await eventually(() => expect(pool()?.status?.availableReplicas).toBe(wanted("MachineDeployment").replicas));
-  await apply(manifests.filter(isWorkload));
+  await apply(manifests().filter(isWorkload));
   await settled();
 
   return {
@@ -108,22 +84,16 @@ export async function startPool(sandbox: ApiServer, namespace: string, edits: Ed
       seen = fresh();
       look();
       await apply(added);
-      manifests = [...edited(manifests, changes), ...added];
-      await apply(manifests.filter(({ kind }) => kind in changes));
+      await apply(edit(changes, ...added));
     },
-    /** A copy of one of its objects, under another name. */
-    copy: (kind: string, name: string, spec: object) =>
-      mergePatch(
-        manifests.find((object) => object.kind === kind),
-        { metadata: { name }, spec },
-      ),
+    copy,
     /** What `rollwright plan` predicts for a change, from the manifests alone. */
     async plan(changes: Edits, ...added: any[]) {
-      const fleet = manifests.filter((object) => !isWorkload(object));
+      const fleet = manifests().filter((object) => !isWorkload(object));
       const inputs = {
         from: fleet,
         to: [...edited(fleet, changes), ...added],
-        workloads: manifests.filter(isWorkload),
+        workloads: manifests().filter(isWorkload),
       };
       const flags = ["--rules", rulesFile, "-o", "json"];
       for (const [flag, items] of Object.entries(inputs)) {
@@ -136,4 +106,14 @@ export async function startPool(sandbox: ApiServer, namespace: string, edits: Ed
       return JSON.parse(stdout).pools.find(({ name }: any) => name === "workers");
     },
   };
+}
+
+export type Pool = Awaited<ReturnType<typeof startPool>>;
+
+/** The example's budgets: 4 machines with a surge of 1, and 8 pods of which 1 may be away. */
+export function expectWithinBudget(pool: Pool) {
+  const { peakMachines, minAvailable, minNodes, minPods } = pool.seen();
+  expect({ minAvailable, minNodes }).toEqual({ minAvailable: 4, minNodes: 4 });
+  expect(peakMachines).toBeLessThanOrEqual(5);
+  expect(minPods).toBeGreaterThanOrEqual(7);
 }
