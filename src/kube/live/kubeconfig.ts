@@ -77,10 +77,11 @@ export async function loadEndpoint({ kubeconfig, context }: KubeconfigFlags): Pr
  */
 export function untrustedEndpoint(text: string, source: string): Endpoint {
   const selected = select([{ content: parse(text, source), folder: "" }], source);
-  const fields: Record<string, unknown> = { ...selected.user };
-  fields["certificate-authority"] = selected.cluster["certificate-authority"];
-  const refused = ["exec", "auth-provider", "tokenFile", "client-certificate", "client-key", "certificate-authority"];
-  const found = refused.find((field) => fields[field]);
+  // The check reads the very objects that are used: a copy would miss what they inherit through a `__proto__` key.
+  const refused = ["exec", "auth-provider", "tokenFile", "client-certificate", "client-key"] as const;
+  const found = selected.cluster["certificate-authority"]
+    ? "certificate-authority"
+    : refused.find((field) => selected.user[field]);
   if (found) throw new InputError(`${source}: ${found} is not allowed here; the kubeconfig must hold its credentials`);
   return endpointOf(selected);
 }
