@@ -73,7 +73,10 @@ export function checkHolds(trial: Trial) {
     const truths = {
       Paused: () => pool.spec.paused,
       InPlaceNotPossible: () => intent.members[member].rollout.inPlace?.policy === "Require",
-      InPlaceUpdateFailed: () => blames((one) => updateOf(one) && lasting.updates.has(one.metadata.name)),
+      // The simulated extension gives no answer while it drains, so a failure stands until a stuck retry ends.
+      InPlaceUpdateFailed: () =>
+        blames((one) => updateOf(one) && lasting.updates.has(one.metadata.name)) ||
+        drainIsStuck((one) => trial.world.extension.draining.has(`default/${one.metadata.name}`)),
       DrainTimedOut: () => blames((one) => hasAnnotation(one, annotations.drainTimedOut)),
       Quarantined: () => blames(isQuarantined),
       AwaitingDeletion: () => drainIsStuck(isDeleting),
