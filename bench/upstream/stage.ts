@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { providerDefinitions } from "../../src/sandbox/definitions.ts";
 import { freePort, Program } from "../../src/sandbox/programs.ts";
 import { defaultSimulation, type Simulation } from "../../src/sandbox/provider.ts";
-import { parseRules } from "../../src/updater/rules.ts";
+import { parseRules } from "../../src/updater/rules-file.ts";
 import { startManagement } from "../../test/upstream/support/management.ts";
 import { type System, systems } from "./systems.ts";
 import { Witness } from "./witness.ts";

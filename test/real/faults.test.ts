@@ -9,7 +9,7 @@ import { afterAll, beforeAll, expect, onTestFailed, onTestFinished, test } from 
 import { k8s } from "../../src/api/kubernetes.ts";
 import { type Component, components } from "../../src/sandbox/components.ts";
 import { freePort } from "../../src/sandbox/programs.ts";
-import { parseRules } from "../../src/updater/rules.ts";
+import { parseRules } from "../../src/updater/rules-file.ts";
 import { newImage, newVersion, rulesDocument, rulesFile } from "../support/example-pool.ts";
 import { expectWithinBudget, type Pool, startPool } from "../support/live-pool.ts";
 import { controlPlanePrograms, describeWith, program } from "../support/needs.ts";

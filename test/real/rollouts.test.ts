@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { conditionOf } from "../../src/api/conditions.ts";
 import { freePort } from "../../src/sandbox/programs.ts";
-import { parseRules } from "../../src/updater/rules.ts";
+import { parseRules } from "../../src/updater/rules-file.ts";
 import { rollwright } from "../support/cli.ts";
 import { newImage, newUser, newVersion, rulesDocument, rulesFile } from "../support/example-pool.ts";
 import { expectWithinBudget, type Pool, startPool } from "../support/live-pool.ts";

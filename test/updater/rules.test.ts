@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { applyHookPatch } from "../../src/hooks/patch.ts";
-import { answerCanUpdateMachine, answerCanUpdateMachineSet, parseRules } from "../../src/updater/rules.ts";
+import { answerCanUpdateMachine, answerCanUpdateMachineSet } from "../../src/updater/rules.ts";
+import { parseRules } from "../../src/updater/rules-file.ts";
 
 const parse = (...rules) => parseRules({ kind: "InPlaceRules", rules }, "rules.yaml");
 

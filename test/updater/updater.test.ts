@@ -9,7 +9,7 @@ import { createLogger } from "../../src/kube/live/log.ts";
 import { MemoryApi } from "../../src/kube/memory.ts";
 import { updateMark } from "../../src/rollout/marks.ts";
 import { updaterAnnotations as marks } from "../../src/updater/baseline.ts";
-import { parseRules } from "../../src/updater/rules.ts";
+import { parseRules } from "../../src/updater/rules-file.ts";
 import { startUpdater } from "../../src/updater/updater.ts";
 
 const entries = [

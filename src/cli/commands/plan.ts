@@ -9,7 +9,7 @@ import { isFleetObject, planChange } from "../../plan/change.ts";
 import { reports } from "../../plan/report/index.ts";
 import type { Plan } from "../../plan/result.ts";
 import { type Engine, engines } from "../../rollout/engine.ts";
-import { readRules } from "../../updater/rules.ts";
+import { readRules } from "../../updater/rules-file.ts";
 import { type AksFlags, planIfAks, withAksFlags } from "../aks.ts";
 import { type ClusterFlags, connect, withClusterFlags } from "../cluster.ts";
 import { outputOption, repeated } from "../options.ts";

@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import { parseAssumptions } from "../../plan/assume.ts";
 import { kubeconfigIn } from "../../sandbox/folder.ts";
 import { defaultSimulation } from "../../sandbox/provider.ts";
-import { readRules } from "../../updater/rules.ts";
+import { readRules } from "../../updater/rules-file.ts";
 import { repeated } from "../options.ts";
 import { shutdownSignal } from "../run/signals.ts";
 import { runSandbox } from "../sandbox/sandbox.ts";
