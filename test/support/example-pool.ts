@@ -5,8 +5,8 @@ import { mergePatch } from "../../src/api/json.ts";
 
 const example = (name: string) =>
   loadAll(readFileSync(join(import.meta.dirname, "../../examples", name), "utf8")) as any[];
-export const rulesFile = "examples/sandbox-rules.yaml";
-export const [rulesDocument] = example("sandbox-rules.yaml");
+export const rulesFile = "examples/rules/sandbox.yaml";
+export const [rulesDocument] = example("rules/sandbox.yaml");
 
 /** Merge patches by kind. */
 export type Edits = Record<string, object>;

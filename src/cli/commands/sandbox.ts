@@ -23,7 +23,7 @@ It needs etcd, kube-apiserver, kube-controller-manager and kube-scheduler, on PA
 Examples:
   rollwright sandbox --dir /tmp/sandbox
   kubectl --kubeconfig /tmp/sandbox/kubeconfig apply -f examples/sandbox
-  rollwright sandbox --rules examples/sandbox-rules.yaml --assume provision=20s`;
+  rollwright sandbox --rules examples/rules/sandbox.yaml --assume provision=20s`;
 
 export function define(command: Command): void {
   command
