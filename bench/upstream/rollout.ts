@@ -3,6 +3,9 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { loadAll } from "js-yaml";
 import { mergePatch } from "../../src/api/json.ts";
+import { labels } from "../../src/api/keys.ts";
+import { certificateSlots } from "../../src/kubeadm/certificates.ts";
+import type { Credential } from "../../src/kubeadm/pki.ts";
 import { app, rolling } from "../../test/support/fleet.ts";
 import { until } from "../../test/upstream/support/until.ts";
 import type { Stage } from "./stage.ts";
@@ -58,17 +61,29 @@ export function manifestsOf({ name, replicas, maxSurge, maxUnavailable, method, 
   };
 }
 
+/** Without these the provider would spend longer making RSA keys than on all else. */
+const secretsOf = (name: string, { cert, key }: Credential) =>
+  certificateSlots(undefined).map(({ suffix }) => ({
+    apiVersion: "v1",
+    kind: "Secret",
+    metadata: { name: `${name}-${suffix}`, namespace: name, labels: { [labels.clusterName]: name } },
+    stringData: { "tls.crt": cert, "tls.key": key },
+  }));
+
 /** Brings the pool and then its pods up, and lets the last status writes land. */
-export async function prepare({ api, witness }: Stage, rollout: Rollout) {
+export async function prepare({ api, tls, witness }: Stage, rollout: Rollout) {
   const { name, replicas, apps = [] } = rollout;
   const { fleet, workloads } = manifestsOf(rollout);
   const pool = witness.pool(name);
   pool.expect({ replicas, version: oldVersion });
-  for (const object of [{ apiVersion: "v1", kind: "Namespace", metadata: { name } }, ...fleet]) {
+  for (const object of [
+    { apiVersion: "v1", kind: "Namespace", metadata: { name } },
+    ...secretsOf(name, tls.ca),
+    ...fleet,
+  ]) {
     await api.apply(object, "test");
   }
   if (!(await pool.outcome(300))) throw new Error(`The machines of ${name} did not come up.`);
-  // One after another, so that each is spread over the nodes.
   for (const object of workloads) await api.apply(object, "test");
   await until(() => {
     if (apps.some((one, n) => pool.readyPods[`app-${n}`] !== one.replicas)) throw new Error(`${name} lacks pods.`);
