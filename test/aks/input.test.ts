@@ -255,6 +255,21 @@ describe("a Terraform plan", () => {
     expect([plan.outcome, web(plan).created, web(plan).peakAddresses]).toEqual(["completes", 5, 155]);
   });
 
+  const countsOf = ({ pools }) => Object.fromEntries(pools.map((pool) => [pool.name, [pool.created, pool.deleted]]));
+
+  test("destroys a deposed pool, beside the one that took its address", async () => {
+    const type = "azurerm_kubernetes_cluster_node_pool";
+    const deposed = { ...change(type, poolValues({ name: "old" }), null, { actions: ["delete"] }), deposed: "1a2b" };
+    const plan = await planOf(terraformPlan(change(type, poolValues(), poolValues(), { actions: ["no-op"] }), deposed));
+    expect([plan.outcome, countsOf(plan)]).toEqual(["completes", { web: [0, 0], old: [0, 5] }]);
+  });
+
+  test("leaves running a pool that it replaces and forgets, so that its name stays taken", async () => {
+    const forgetting = (name) => planOf(poolEdit({ name }, { actions: ["create", "forget"] }));
+    expect(countsOf(await forgetting("next"))).toMatchObject({ web: [0, 0], next: [5, 0] });
+    expect((await forgetting("web")).outcome).toBe("blocked");
+  });
+
   test("that failed is unknown, and one with --from is refused", async () => {
     const { "plan.json": plan } = poolEdit({});
     expect(codesOf(await planOf({ "plan.json": { ...plan, errored: true } }))).toEqual(["TerraformPlanIncomplete"]);

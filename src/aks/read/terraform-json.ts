@@ -43,7 +43,7 @@ function checkVersion({ format_version: version = "1" }: JsonObject, file: strin
 
 function resourceOf(entry: unknown, file: string, format: Resource["format"], values: unknown): Resource[] {
   const type = typeOf(valueAt(entry, "type"), values);
-  if (!type || !isObject(values) || valueAt(entry, "deposed") || valueAt(entry, "deposed_key")) return [];
+  if (!type || !isObject(values) || valueAt(entry, "deposed_key")) return [];
   const address = String(valueAt(entry, "address"));
   return [{ type, address, file, format, values, isData: valueAt(entry, "mode") === "data" }];
 }
@@ -98,6 +98,25 @@ function actionOf(actions: unknown[], where: string): NonNullable<Resource["acti
   throw new InputError(`${where}: change.actions is not one that Rollwright knows`);
 }
 
+/** An address may stand for two things in Azure. Each gets an address and an action of its own. */
+function separated(entry: unknown): unknown[] {
+  const { address, deposed, change } = isObject(entry) ? entry : ({} as JsonObject);
+  const as = (label: string, edits: object): unknown => ({
+    ...(entry as object),
+    address: `${address}${label}`,
+    change: { ...(change as object), ...edits },
+  });
+  // Left over from a create_before_destroy that failed halfway.
+  if (deposed) return [as(` (deposed ${deposed})`, {})];
+  const actions = listAt(change, "actions");
+  if (!actions.includes("create") || !actions.includes("forget")) return [entry];
+  // Azure refuses a namesake, as it does in any replacement that creates first.
+  if (valueAt(change, "before", "name") === valueAt(change, "after", "name")) {
+    return [as("", { actions: ["create", "delete"] })];
+  }
+  return [as(" (forgotten)", { actions: ["forget"] }), as("", { actions: ["create"], before: null })];
+}
+
 export function planResources(
   plan: JsonObject,
   file: string,
@@ -105,9 +124,9 @@ export function planResources(
   checkVersion(plan, file);
   const [before, after]: [Resource[], Resource[]] = [[], []];
   const listed = new Set<unknown>();
-  for (const entry of listAt(plan, "resource_changes")) {
+  for (const entry of listAt(plan, "resource_changes").flatMap(separated)) {
     const at = (field: string): unknown => valueAt(entry, "change", field);
-    if (!typeOf(valueAt(entry, "type"), at("after") ?? at("before")) || valueAt(entry, "deposed")) continue;
+    if (!typeOf(valueAt(entry, "type"), at("after") ?? at("before"))) continue;
     listed.add(valueAt(entry, "address"));
     const actions = listAt(entry, "change", "actions");
     const action = actionOf(actions, `${file}: ${valueAt(entry, "address")}`);
