@@ -3,9 +3,9 @@ import { mergePatch } from "../../api/json.ts";
 import { annotations } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
 import { withPrefix } from "../../api/kubernetes-version.ts";
-import { hasAnnotation, idOf, isDeleting, type KubeObject, keyFor, keyOf } from "../../api/object.ts";
+import { hasAnnotation, idOf, isDeleting, type KubeObject, keyFor } from "../../api/object.ts";
 import type { Cluster } from "../../api/types.ts";
-import { type Controller, ignoresStatus } from "../../kube/manager.ts";
+import { type Controller, ignoresStatus, type Pass } from "../../kube/manager.ts";
 import { pendingHooksOf, pendingHooksWith } from "../../rollout/marks.ts";
 import { Fault } from "../../topology/fault.ts";
 import { type Current, isManaged, type Member, membersOf } from "../../topology/members.ts";
@@ -35,15 +35,16 @@ const stopped = (reason: string, message = ""): Outcome => ({ condition: verdict
 const isInitialized = (cluster: Cluster): boolean => isTrue(cluster, "ControlPlaneInitialized");
 
 export function topologyController(ports: Ports): Controller<Cluster> {
-  const memories = new Map<string, Memory>();
+  // A Pass lasts as long as its Cluster does, however that goes.
+  const memories = new WeakMap<Pass, Memory>();
   return {
     name: "topology",
     kind: kinds.Cluster,
     wakesOn: (before, after) => ignoresStatus(before, after) || isInitialized(before) !== isInitialized(after),
     async reconcile(cluster, pass) {
       if (!isManaged(cluster)) return;
-      const memory = memories.get(keyOf(cluster)) ?? new Memory();
-      memories.set(keyOf(cluster), memory);
+      const memory = memories.get(pass) ?? new Memory();
+      memories.set(pass, memory);
       const context = { ports, pass, memory, cluster, olderVersions: new Set<string>() };
       try {
         await report(context, await reconcile(context));
@@ -52,7 +53,6 @@ export function topologyController(ports: Ports): Controller<Cluster> {
         await report(context, stopped("ReconcileFailed", error.text));
         if (error.isTransient) throw error;
       }
-      if (hasAnnotation(context.cluster, annotations.okToDelete)) memories.delete(keyOf(cluster));
     },
   };
 }
