@@ -4,6 +4,7 @@ import { kinds } from "../api/kinds.ts";
 import { k8s, type Node, type Pod } from "../api/kubernetes.ts";
 import { type KubeObject, keyOf } from "../api/object.ts";
 import type { Machine } from "../api/types.ts";
+import { firstFew } from "../api/words.ts";
 import { type DrainBatch, type DrainContext, nextBatch, rulesForMachine } from "../disruption/drain-order.ts";
 import { evictionVerdict } from "../disruption/eviction.ts";
 import type { Kube } from "../kube/client.ts";
@@ -138,9 +139,7 @@ function describe({ evict, terminating, waitCompleted, later }: DrainBatch, refu
   const lines = refusals.slice(0, mostListed);
   if (refusals.length > mostListed) lines.push(`${refusals.length - mostListed} more pods cannot be evicted yet`);
   const list = (pods: readonly Pod[], state: string): void => {
-    if (pods.length === 0) return;
-    const more = pods.length > mostListed ? ` and ${pods.length - mostListed} more` : "";
-    lines.push(`${state}: ${pods.map(keyOf).sort().slice(0, mostListed).join(", ")}${more}`);
+    if (pods.length > 0) lines.push(`${state}: ${firstFew(pods.map(keyOf).sort(), mostListed)}`);
   };
   list(refusals.length === 0 ? [...evict, ...terminating] : terminating, "Pods to stop");
   list(waitCompleted, "Pods to complete");

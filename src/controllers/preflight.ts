@@ -5,14 +5,14 @@ import { type KubeObject, kindNamed } from "../api/object.ts";
 import type { Cluster, MachineTemplate } from "../api/types.ts";
 import type { Kube } from "../kube/client.ts";
 import { pendingVersion, preflightHold } from "../rollout/preflight.ts";
+import { topologyAnnotations } from "../topology/keys.ts";
 
 const skipChecks = "machineset.cluster.x-k8s.io/skip-preflight-checks";
-const upgradeStep = "topology.internal.cluster.x-k8s.io/upgrade-step";
 
 export const upgradeFacts = (cluster: Cluster | undefined) => ({
   controlPlaneRef: cluster?.spec?.controlPlaneRef,
   target: cluster?.spec?.topology?.version,
-  step: cluster?.metadata.annotations?.[upgradeStep],
+  step: cluster?.metadata.annotations?.[topologyAnnotations.upgradeStep],
 });
 
 interface Versioned {

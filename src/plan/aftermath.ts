@@ -2,6 +2,7 @@ import { messageOf } from "../api/errors.ts";
 import type { Finding } from "../api/finding.ts";
 import { annotations } from "../api/keys.ts";
 import { hasAnnotation, idOf, keyFor, keyOf } from "../api/object.ts";
+import type { Engine } from "../rollout/engine.ts";
 import type { PoolCount } from "../simulator/pools.ts";
 import type { Promises } from "../simulator/promises.ts";
 import type { World } from "../simulator/world.ts";
@@ -76,6 +77,22 @@ export const tooFarOff: Finding = {
   fix: "Check `rollout.after`, the windows and the timeouts.",
   objects: [],
 };
+
+/** The engine follows upstream's main branch, which is ahead of what most fleets run. */
+export function harmlessUnderUpstream(pools: readonly PoolPlan[], engine: Engine): Finding[] {
+  const harmless = engine.name === "cluster-api" ? pools.filter((pool) => pool.updatedHarmlessly > 0) : [];
+  if (harmless.length === 0) return [];
+  return [
+    {
+      severity: "warning",
+      code: "HarmlessNeedsNewerClusterApi",
+      message:
+        "Cluster API v1.14 and earlier ignore `affectsAvailability`. There, each of these updates counts as disruptive, and a pool with maxUnavailable 0 has one machine replaced by a spare.",
+      fix: "For those versions, plan with `affectsAvailability` left out of the rules.",
+      objects: harmless.slice(0, mostObjects).map(({ kind, namespace, name }) => `${kind}/${keyFor(namespace, name)}`),
+    },
+  ];
+}
 
 export function withoutWorkloads(pools: readonly PoolPlan[], loaded: ReadonlySet<string>): Finding[] {
   const drains = (pool: PoolPlan): boolean => pool.deleted + pool.updatedInPlace > pool.updatedHarmlessly;

@@ -8,7 +8,14 @@ import type { Engine } from "../rollout/engine.ts";
 import { Promises } from "../simulator/promises.ts";
 import { type Durations, World } from "../simulator/world.ts";
 import type { Rule } from "../updater/rules.ts";
-import { failureFindings, neverSettles, promiseFindings, tooFarOff, withoutWorkloads } from "./aftermath.ts";
+import {
+  failureFindings,
+  harmlessUnderUpstream,
+  neverSettles,
+  promiseFindings,
+  tooFarOff,
+  withoutWorkloads,
+} from "./aftermath.ts";
 import { completeContext } from "./context.ts";
 import { controlPlaneFindings } from "./control-plane.ts";
 import { restoreExport, stuckMachines } from "./exported.ts";
@@ -90,6 +97,7 @@ export async function plan(request: PlanRequest): Promise<Plan> {
     ...standIns.findings,
     ...promiseFindings(promises),
     ...failureFindings(world),
+    ...harmlessUnderUpstream(pools, engine),
     ...withoutWorkloads(pools, loader.loaded),
   ];
   const timed = to

@@ -134,6 +134,11 @@ test.each([
   expect([result.outcome, codes(result, "unknown"), result.pools[0]?.created]).toEqual(["unknown", [code], 3]);
 });
 
+test("a harmless update under cluster-api warns that its releases ignore the flag", async () => {
+  const result = await upgrade([], { engine: engines["cluster-api"], rules: versionRule(false) });
+  expect([result.outcome, codes(result)]).toEqual(["completes", ["HarmlessNeedsNewerClusterApi"]]);
+});
+
 describe("templates", () => {
   test("one edited under its old name rolls nothing, and says so", async () => {
     const result = await plan(fleet(), [machineTemplate("small", { size: "large" })]);

@@ -138,6 +138,12 @@ describe("a change that the rules cover only in part", () => {
   });
 });
 
+test("Require holds a machine that is past its maximum age, rather than replace it", async () => {
+  const scenario = await Scenario.settled(fleet(inPlace({ policy: "Require" }), { rollout: { maxAgeSeconds: 3600 } }));
+  await scenario.advance(minutes(120));
+  expect([scenario.seen.created, scenario.hold()?.reason]).toEqual([0, "InPlaceNotPossible"]);
+});
+
 test("rollout.after always replaces", async () => {
   const scenario = await Scenario.settled(fleet(), { rules: versionRule(false) });
   await scenario.edit({ rollout: { after: timestamp(scenario.world.clock.now()) } });

@@ -15,7 +15,7 @@ import { reportPause } from "../pause.ts";
 import type { Ports } from "../ports.ts";
 import { advancePool } from "./advance.ts";
 import { markExpired } from "./expiry.ts";
-import { methodFor } from "./methods.ts";
+import { methodFor, notInPlace } from "./methods.ts";
 import { machinesOf, type SetMachines, sizeOf } from "./rosters.ts";
 import { enrol } from "./set.ts";
 import { adoptOrphans, type Sets, setsOf, syncSets } from "./sets.ts";
@@ -57,7 +57,7 @@ async function advance(
   const { kube, now } = pass;
   const pausedSet = sets.all.find((set) => isPaused(set, undefined));
   if (pausedSet) return { reason: "Paused", message: `MachineSet ${pausedSet.metadata.name} is paused.` };
-  const { after, maxAgeSeconds, strategy, windows } = rolloutOf(deployment, ports.engine);
+  const { after, inPlace, maxAgeSeconds, strategy, windows } = rolloutOf(deployment, ports.engine);
   if (after && !hasPassed(after, now)) pass.wakeAt(Date.parse(after));
 
   const members = sets.all.map((set) => machinesOf(kube, set));
@@ -79,6 +79,8 @@ async function advance(
   for (const one of members) {
     const { name } = one.set.metadata;
     if (one.expired.total > 0) old.push({ name, machines: one.expired, method: "replace" });
+    if (one.expired.total > 0 && inPlace?.policy === "Require")
+      rolloutHold ??= notInPlace(one.set, "they are older than rollout.maxAgeSeconds");
     if (one === growing || one.machines.total === 0) continue;
     const asks = sets.matching && strategy?.type !== "OnDelete";
     const found = asks ? await methodFor(ports, pass, deployment, one, growing.set) : "replace";

@@ -29,6 +29,11 @@ const objectsOf = (kube: Kube, set: MachineSet): MachineSetObjects => ({
   bootstrapConfigTemplate: referenced(kube, set, set.spec.template.spec.bootstrap.configRef),
 });
 
+export const notInPlace = (set: MachineSet, why: string): Hold => ({
+  reason: "InPlaceNotPossible",
+  message: `inPlace.policy is Require, but machines of ${idOf(set)} would be replaced: ${why}.`,
+});
+
 interface Remembered {
   question: string;
   /** An answer, or why there was none. */
@@ -51,13 +56,7 @@ export async function methodFor(
 ): Promise<Method | Hold> {
   const { kube, now } = pass;
   const policy = rolloutOf(deployment, ports.engine).inPlace?.policy ?? "Prefer";
-  const replaceBecause = (why: string): Method | Hold =>
-    policy === "Require"
-      ? {
-          reason: "InPlaceNotPossible",
-          message: `inPlace.policy is Require, but the machines of ${idOf(old.set)} would be replaced: ${why}.`,
-        }
-      : "replace";
+  const replaceBecause = (why: string): Method | Hold => (policy === "Require" ? notInPlace(old.set, why) : "replace");
   if (policy === "Never") return "replace";
   if (isForcedOut(originOf(old.set), targetOf(deployment), now)) return replaceBecause("rollout.after has passed");
   if (old.set.spec.template.spec.bootstrap.dataSecretName !== current.spec.template.spec.bootstrap.dataSecretName) {

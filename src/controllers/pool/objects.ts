@@ -34,7 +34,7 @@ const notCopied = new Set<string>([
   annotations.desiredReplicas,
   annotations.maxReplicas,
   annotations.paused,
-  "cluster.x-k8s.io/conversion-data",
+  annotations.conversionData,
 ]);
 
 export interface SetState {
