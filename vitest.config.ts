@@ -7,6 +7,7 @@ export default defineConfig({
     testTimeout: 240_000,
     hookTimeout: 240_000,
     pool: "forks",
-    maxWorkers: 2,
+    // The tests on real servers mostly wait.
+    maxWorkers: 3,
   },
 });

@@ -41,10 +41,10 @@ function planArgs(machines: number, maxSurge: number | string, podsPerMachine: n
   ];
 }
 
-function growth(label: string, maxSurge: number | string, podsPerMachine: number, times: number) {
+function growth(label: string, maxSurge: number | string, podsPerMachine: number) {
   let earlier: number | undefined;
   for (const machines of [50, 500, 5000]) {
-    const { seconds, stdout, megabytes } = median(times, [
+    const { seconds, stdout, megabytes } = median(machines < 5000 ? 3 : 1, [
       "--import",
       reportPeak,
       ...planArgs(machines, maxSurge, podsPerMachine),
@@ -73,10 +73,10 @@ try {
     const { seconds } = median(21, args);
     console.log(`${label}: ${(seconds * 1000).toFixed(0)} ms, ${(seconds / bare).toFixed(1)}x node -e 0`);
   }
-  growth("maxSurge 1", 1, 0, 3);
+  growth("maxSurge 1", 1, 0);
   if (process.argv.includes("--full")) {
-    growth("maxSurge 1, 30 pods each", 1, 30, 1);
-    growth("maxSurge 10%, 30 pods each", "10%", 30, 1);
+    growth("maxSurge 1, 30 pods each", 1, 30);
+    growth("maxSurge 10%, 30 pods each", "10%", 30);
   }
 } finally {
   rmSync(folder, { recursive: true });

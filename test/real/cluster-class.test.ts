@@ -116,7 +116,10 @@ describeWith(controlPlanePrograms, "in the sandbox", () => {
       }
       await apply(definition);
     }
-    await sandbox.kubectl(["wait", "crd", `oldmachinetemplates.${group}`, "--for=condition=Established"]);
+    // kubectl fails, rather than wait, while a new CRD has no conditions at all.
+    await eventually(() =>
+      sandbox.kubectl(["wait", "crd", `oldmachinetemplates.${group}`, "--for=condition=Established"]),
+    );
     const older = { apiVersion: `${group}/v1beta1`, kind: "OldMachineTemplate" };
     const [clusterClass, cluster] = edited(
       ({ ClusterClass, Cluster }) => {
