@@ -10,3 +10,9 @@ export interface Finding {
   /** Each as `Kind/namespace/name`, or `Kind/name`. */
   objects: string[];
 }
+
+const severities: Finding["severity"][] = ["blocker", "unknown", "warning"];
+
+/** The worst first. */
+export const bySeverity = (a: Finding, b: Finding): number =>
+  severities.indexOf(a.severity) - severities.indexOf(b.severity);

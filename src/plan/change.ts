@@ -1,6 +1,6 @@
 import { InputError } from "../api/errors.ts";
 import { groupOf, type KubeObject } from "../api/object.ts";
-import { overlay } from "./overlay.ts";
+import { overlay } from "./overlay/index.ts";
 import { type PlanRequest, plan } from "./plan.ts";
 import type { Plan } from "./result.ts";
 

@@ -1,4 +1,5 @@
 import type { Finding } from "../api/finding.ts";
+import { keyFor } from "../api/object.ts";
 import type { Engine } from "../rollout/engine.ts";
 
 /** What `plan -o json` prints, and what every other format is rendered from. It holds no secret. */
@@ -56,6 +57,9 @@ export interface PoolPlan {
   temporary?: number;
   causes: Cause[];
 }
+
+/** `Kind/namespace/name`, as findings and the timeline name a pool. */
+export const poolId = ({ kind, namespace, name }: PoolPlan): string => `${kind}/${keyFor(namespace, name)}`;
 
 export interface Cause {
   path: string;

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { kinds } from "../../src/api/kinds.ts";
 import { manifestsIn } from "../../src/input/manifests.ts";
 import { sourceOf } from "../../src/input/sources.ts";
-import { overlay } from "../../src/plan/overlay.ts";
+import { overlay } from "../../src/plan/overlay/index.ts";
 import { plan } from "../../src/plan/plan.ts";
 import { engines } from "../../src/rollout/engine.ts";
 import { deployment, machineTemplate, templateRef, version, versionRule } from "../support/fleet.ts";

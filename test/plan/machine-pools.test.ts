@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { mergePatch } from "../../src/api/json.ts";
-import { Inventory } from "../../src/plan/inventory.ts";
-import { planMachinePools } from "../../src/plan/machine-pools.ts";
+import { planMachinePools } from "../../src/plan/judge/machine-pools.ts";
+import { ObjectSet } from "../../src/plan/object-set.ts";
 import { core, object } from "../controllers/rig.ts";
 
 const [infrastructure, bootstrap] = ["infrastructure.cluster.x-k8s.io", "bootstrap.cluster.x-k8s.io"];
@@ -18,7 +18,7 @@ const before = [
 ];
 
 const planWith = (...specs) =>
-  planMachinePools(new Inventory(before), new Inventory(before.map((one, at) => mergePatch(one, { spec: specs[at] }))));
+  planMachinePools(new ObjectSet(before), new ObjectSet(before.map((one, at) => mergePatch(one, { spec: specs[at] }))));
 
 test("what controllers write as a pool runs is no change", () => {
   const running = planWith(
@@ -49,7 +49,7 @@ test("a change to the pool or to either of its parts is listed, with secrets hid
 });
 
 test("a pool that is scaled, added or removed is never left out", () => {
-  const [some, none] = [new Inventory(before), new Inventory()];
+  const [some, none] = [new ObjectSet(before), new ObjectSet()];
   const plans = [planWith({ replicas: 0 }), planMachinePools(none, some), planMachinePools(some, none)];
   expect(plans.map(({ pools: [{ outcome, causes }] }) => [outcome, causes[0].from, causes[0].to])).toEqual([
     ["unknown", 4, 0],

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { annotations } from "../../src/api/keys.ts";
-import { overlay } from "../../src/plan/overlay.ts";
+import { overlay } from "../../src/plan/overlay/index.ts";
 import { fleetObjects } from "./sample-fleet.ts";
 
 const pool = (spec, metadata = {}, version = "v1beta2") => ({

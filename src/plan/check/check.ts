@@ -1,6 +1,6 @@
 import { conditionOf } from "../../api/conditions.ts";
 import { InputError } from "../../api/errors.ts";
-import type { Finding } from "../../api/finding.ts";
+import { bySeverity, type Finding } from "../../api/finding.ts";
 import { k8s } from "../../api/kubernetes.ts";
 import { compareText, type KubeObject } from "../../api/object.ts";
 import { ignoresBudgets } from "../../disruption/eviction.ts";
@@ -22,12 +22,8 @@ export interface CheckOptions {
   findings?: readonly Finding[];
 }
 
-const severities: Obstacle["severity"][] = ["blocker", "unknown", "warning"];
-
 const worstFirst = (a: Obstacle, b: Obstacle): number =>
-  severities.indexOf(a.severity) - severities.indexOf(b.severity) ||
-  Number(b.permanent) - Number(a.permanent) ||
-  compareText(a.objects[0] ?? "", b.objects[0] ?? "");
+  bySeverity(a, b) || Number(b.permanent) - Number(a.permanent) || compareText(a.objects[0] ?? "", b.objects[0] ?? "");
 
 /** Says whether each node can be drained, and what is in the way. */
 export function check(objects: readonly KubeObject[], { namespace, findings: earlier = [] }: CheckOptions = {}): Check {

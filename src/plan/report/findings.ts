@@ -1,5 +1,5 @@
 import { groupBy } from "../../api/collections.ts";
-import type { Finding } from "../../api/finding.ts";
+import { bySeverity, type Finding } from "../../api/finding.ts";
 import { counted } from "../../api/words.ts";
 
 export const severityNames = { blocker: "Blocker", unknown: "Unknown", warning: "Warning" } as const;
@@ -13,7 +13,7 @@ export interface FindingGroup {
 
 /** The worst first, and at most `most` of each code, since a fleet may have one fault a thousand times. */
 export function groupFindings(findings: readonly Finding[], most: number): FindingGroup[] {
-  const worstFirst = Object.keys(severityNames).flatMap((name) => findings.filter(({ severity }) => severity === name));
+  const worstFirst = findings.toSorted(bySeverity);
   return [...groupBy(worstFirst, ({ severity, code }) => `${severity} ${code}`).values()].map((alike) => ({
     shown: alike.slice(0, most),
     rest:

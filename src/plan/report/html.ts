@@ -1,5 +1,5 @@
 import { capitalized, number } from "../../api/words.ts";
-import type { Plan, TimelineEntry } from "../result.ts";
+import { type Plan, poolId, type TimelineEntry } from "../result.ts";
 import { chartStyle, poolCharts } from "./charts.ts";
 import { findingsHtml, type Html, html, htmlTable, page } from "./page.ts";
 import * as summary from "./summary.ts";
@@ -31,7 +31,7 @@ export function planHtml(plan: Plan): string {
   );
   const sections = groups.map(
     (group, index) => html`<section><h2>${summary.groupTitle(group) ?? `Cluster ${group.clusters[0]}`}</h2>
-${group.pools.map((pools, pool) => poolCard(pools, idOf(index, pool), timelines.get(summary.poolId(pools[0])) ?? [], end))}</section>`,
+${group.pools.map((pools, pool) => poolCard(pools, idOf(index, pool), timelines.get(poolId(pools[0])) ?? [], end))}</section>`,
   );
   const body = html`<header><p class="muted">Rollwright plan <span class="badge ${plan.outcome}">${capitalized(plan.outcome)}</span></p>
 <h1>${summary.verdict(plan)}</h1><p class="muted">${summary.fleetPeaks(plan)}</p>${plan.notes?.map((note) => html`<p>${note}</p>`)}</header>

@@ -1,4 +1,4 @@
-import type { Plan, TimelineEntry } from "../result.ts";
+import { type Plan, poolId, type TimelineEntry } from "../result.ts";
 import { comment, findingsMarkdown, markdownTable, markdownText } from "./markdown-parts.ts";
 import * as summary from "./summary.ts";
 import { timelineHeader, timelineRows, timelinesOf } from "./timeline.ts";
@@ -35,7 +35,7 @@ export function planMarkdown(plan: Plan): string {
       ),
       ...groups.flatMap((group) => [
         ...block(summary.groupTitle(group), "#### "),
-        ...group.pools.map((alike) => poolMarkdown(alike, timelines.get(summary.poolId(alike[0])) ?? [])),
+        ...group.pools.map((alike) => poolMarkdown(alike, timelines.get(poolId(alike[0])) ?? [])),
       ]),
     ],
     [...block(summary.unchangedPools(plan)), ...block(summary.assumptionsOf(plan))],

@@ -14,7 +14,6 @@ export interface ClusterGroup {
   pools: Alike[];
 }
 
-export const poolId = (pool: PoolPlan): string => `${pool.kind}/${keyFor(pool.namespace, pool.name)}`;
 const poolName = (pool: PoolPlan): string => `${pool.kind} ${keyFor(pool.namespace, pool.name)}`;
 
 /** An AKS pool's namespace is its cluster's name. */

@@ -1,4 +1,4 @@
-import type { Plan, TimelineEntry } from "../result.ts";
+import { type Plan, poolId, type TimelineEntry } from "../result.ts";
 import * as summary from "./summary.ts";
 import { columns, findingsText, plain } from "./terminal.ts";
 import { timelineHeader, timelineRows, timelinesOf } from "./timeline.ts";
@@ -21,7 +21,7 @@ export function planText(plan: Plan): string {
     [summary.verdict(plan), ...line(summary.fleetPeaks(plan)), ...(plan.notes ?? []).map(plain)].join("\n"),
     ...findingsText(plan.findings.filter(({ severity }) => severity !== "warning")),
     ...groups.flatMap((group) => {
-      const pools = group.pools.map((alike) => poolText(alike, timelines?.get(summary.poolId(alike[0])) ?? []));
+      const pools = group.pools.map((alike) => poolText(alike, timelines?.get(poolId(alike[0])) ?? []));
       const title = summary.groupTitle(group);
       return title ? [plain(title), ...pools.map((text) => text.replace(/^/gm, "  "))] : pools;
     }),

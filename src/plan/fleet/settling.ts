@@ -1,11 +1,11 @@
-import { isObject, mergePatch, mergePatchBetween } from "../api/json.ts";
-import { annotations } from "../api/keys.ts";
-import { kinds } from "../api/kinds.ts";
-import { controllerOf, type KubeObject, kindOf, timestamp } from "../api/object.ts";
-import type { Machine, MachineDeployment } from "../api/types.ts";
-import { hasPassed } from "../rollout/change.ts";
-import type { World } from "../simulator/world.ts";
-import { Inventory } from "./inventory.ts";
+import { isObject, mergePatch, mergePatchBetween } from "../../api/json.ts";
+import { annotations } from "../../api/keys.ts";
+import { kinds } from "../../api/kinds.ts";
+import { controllerOf, type KubeObject, kindOf, timestamp } from "../../api/object.ts";
+import type { Machine, MachineDeployment } from "../../api/types.ts";
+import { hasPassed } from "../../rollout/change.ts";
+import type { World } from "../../simulator/world.ts";
+import { ObjectSet } from "../object-set.ts";
 
 /** Plain manifests stand for a settled fleet. The controllers build it, in no time, before the change is applied. */
 
@@ -23,7 +23,7 @@ export function whileSettling(object: KubeObject): KubeObject {
 }
 
 /** Applies the change: what differs between `loaded` and `to`, leaving what the controllers have added. */
-export async function applyChange({ api }: World, loaded: Inventory, to: Inventory): Promise<void> {
+export async function applyChange({ api }: World, loaded: ObjectSet, to: ObjectSet): Promise<void> {
   const writes: Promise<unknown>[] = [];
   for (const wanted of to.objects()) {
     const before = loaded.twinOf(wanted);
@@ -52,7 +52,7 @@ export function* rolloutsIn(value: unknown): Generator<{ after?: string; windows
 }
 
 /** Takes out each future `rollout.after` that the change leaves as it is, and returns the objects that had one. */
-export function dropScheduled(from: Inventory, to: Inventory, now: number): { object: KubeObject; after: string }[] {
+export function dropScheduled(from: ObjectSet, to: ObjectSet, now: number): { object: KubeObject; after: string }[] {
   const dropped: { object: KubeObject; after: string }[] = [];
   for (const object of from.objects().filter(({ kind }) => pausable.has(kind))) {
     const timesIn = (one: KubeObject | undefined): string[] =>
@@ -92,4 +92,4 @@ export function backdate({ api, pools }: World, isExported: (object: KubeObject)
 }
 
 /** Everything that is in the management cluster now. */
-export const snapshotOf = ({ api }: World): Inventory => new Inventory(api.kinds().flatMap((kind) => api.all(kind)));
+export const snapshotOf = ({ api }: World): ObjectSet => new ObjectSet(api.kinds().flatMap((kind) => api.all(kind)));

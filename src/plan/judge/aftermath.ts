@@ -1,13 +1,14 @@
-import { messageOf } from "../api/errors.ts";
-import type { Finding } from "../api/finding.ts";
-import { annotations } from "../api/keys.ts";
-import { hasAnnotation, idOf, keyFor, keyOf } from "../api/object.ts";
-import type { Engine } from "../rollout/engine.ts";
-import type { PoolCount } from "../simulator/pools.ts";
-import type { Promises } from "../simulator/promises.ts";
-import type { World } from "../simulator/world.ts";
-import { Fault } from "../topology/fault.ts";
-import type { PoolPlan } from "./result.ts";
+import { groupBy } from "../../api/collections.ts";
+import { messageOf } from "../../api/errors.ts";
+import type { Finding } from "../../api/finding.ts";
+import { annotations } from "../../api/keys.ts";
+import { hasAnnotation, idOf, keyFor, keyOf } from "../../api/object.ts";
+import type { Engine } from "../../rollout/engine.ts";
+import type { PoolCount } from "../../simulator/pools.ts";
+import type { Promises } from "../../simulator/promises.ts";
+import type { World } from "../../simulator/world.ts";
+import { Fault } from "../../topology/fault.ts";
+import { type PoolPlan, poolId } from "../result.ts";
 
 /** Findings about a finished simulation as a whole. */
 
@@ -15,15 +16,9 @@ const mostObjects = 20;
 
 /** The exceptions to the promises that the input asks for, and any breach that it does not. */
 export function promiseFindings({ undrained, broken }: Promises): Finding[] {
-  const groups = new Map<string, Promises["undrained"]>();
-  for (const entry of undrained) {
-    const key = JSON.stringify([
-      entry.pool?.id ?? idOf(entry.machine),
-      hasAnnotation(entry.machine, annotations.excludeNodeDraining),
-    ]);
-    groups.set(key, groups.get(key) ?? []);
-    groups.get(key)?.push(entry);
-  }
+  const groups = groupBy(undrained, ({ pool, machine }) =>
+    JSON.stringify([pool?.id ?? idOf(machine), hasAnnotation(machine, annotations.excludeNodeDraining)]),
+  );
   const asked = [...groups].map(([key, entries]): Finding => {
     const [pool, skipped] = JSON.parse(key) as [string, boolean];
     const pods = entries.flatMap((entry) => entry.pods);
@@ -89,7 +84,7 @@ export function harmlessUnderUpstream(pools: readonly PoolPlan[], engine: Engine
       message:
         "Cluster API v1.14 and earlier ignore `affectsAvailability`. There, each of these updates counts as disruptive, and a pool with maxUnavailable 0 has one machine replaced by a spare.",
       fix: "For those versions, plan with `affectsAvailability` left out of the rules.",
-      objects: harmless.slice(0, mostObjects).map(({ kind, namespace, name }) => `${kind}/${keyFor(namespace, name)}`),
+      objects: harmless.slice(0, mostObjects).map(poolId),
     },
   ];
 }

@@ -1,32 +1,33 @@
-import { conditionOf, isFalse } from "../api/conditions.ts";
-import { mergePatch, valueAt } from "../api/json.ts";
-import { annotations, finalizers, labels } from "../api/keys.ts";
-import { kinds } from "../api/kinds.ts";
-import { hashOf } from "../api/names.ts";
+import { conditionOf, isFalse } from "../../api/conditions.ts";
+import { mergePatch, valueAt } from "../../api/json.ts";
+import { annotations, finalizers, labels } from "../../api/keys.ts";
+import { kinds } from "../../api/kinds.ts";
+import { hashOf } from "../../api/names.ts";
 import {
   type ContractReference,
   controllerOf,
   controllerReferenceTo,
+  idOf,
   type KubeObject,
   keyFor,
   keyOf,
   kindOf,
-} from "../api/object.ts";
-import type { KubeadmControlPlane, Machine, MachineDeployment, MachineSet } from "../api/types.ts";
-import { isPaused } from "../controllers/cluster/facts.ts";
-import { providerCondition } from "../controllers/contract.ts";
-import { cloneOf } from "../controllers/machine/clones.ts";
-import { machineSetFor } from "../controllers/pool/objects.ts";
-import { clusterKeyOf } from "../kube/indexes.ts";
-import { configSpecFor } from "../rollout/control-plane/config.ts";
-import { providerFinalizer } from "../simulator/provider.ts";
-import type { Inventory } from "./inventory.ts";
+} from "../../api/object.ts";
+import type { KubeadmControlPlane, Machine, MachineDeployment, MachineSet } from "../../api/types.ts";
+import { isPaused } from "../../controllers/cluster/facts.ts";
+import { providerCondition } from "../../controllers/contract.ts";
+import { cloneOf } from "../../controllers/machine/clones.ts";
+import { machineSetFor } from "../../controllers/pool/objects.ts";
+import { clusterKeyOf } from "../../kube/indexes.ts";
+import { configSpecFor } from "../../rollout/control-plane/config.ts";
+import { providerFinalizer } from "../../simulator/provider.ts";
+import type { ObjectSet } from "../object-set.ts";
 
 /**
  * Makes an export whole, as a copy of `from` to load. Exported Machines stand for themselves, so they and their
  * pools are returned, by UID, to be kept still. Any other pool is built afresh, settled and healthy.
  */
-export function restoreExport(fleet: Inventory): Set<string | undefined> {
+export function restoreExport(fleet: ObjectSet): Set<string | undefined> {
   linkOwners(fleet);
   const still = new Set<string | undefined>();
   const clusters = new Set<string | undefined>();
@@ -70,10 +71,10 @@ export function restoreExport(fleet: Inventory): Set<string | undefined> {
   return still;
 }
 
-const uidFor = (object: KubeObject): string => object.metadata.uid ?? `${object.kind}/${keyOf(object)}`;
+const uidFor = (object: KubeObject): string => object.metadata.uid ?? idOf(object);
 
 /** Gives every object a UID, and points owner references at the objects in the input, which may be plain manifests. */
-function linkOwners(fleet: Inventory): void {
+function linkOwners(fleet: ObjectSet): void {
   for (const object of fleet.objects()) {
     const ownerReferences = object.metadata.ownerReferences?.map((reference) => {
       const owner = fleet.get(kindOf(reference), object.metadata.namespace, reference.name);
@@ -83,7 +84,7 @@ function linkOwners(fleet: Inventory): void {
   }
 }
 
-function ownerIn(fleet: Inventory, object: KubeObject): KubeObject | undefined {
+function ownerIn(fleet: ObjectSet, object: KubeObject): KubeObject | undefined {
   const owner = controllerOf(object);
   return owner && owner.kind !== "Cluster"
     ? fleet.get(kindOf(owner), object.metadata.namespace, owner.name)
@@ -97,7 +98,7 @@ const keepingFinalizers = <T extends KubeObject>(object: T, kept: string[]): T =
 });
 
 /** A worker that was exported without its MachineSet gets one, from what it says of itself. */
-function withSet(fleet: Inventory, machine: Machine): Machine {
+function withSet(fleet: ObjectSet, machine: Machine): Machine {
   const { namespace, labels: own = {} } = machine.metadata;
   const deployment = fleet.get(kinds.MachineDeployment, namespace, own[labels.deploymentName] ?? "");
   if (!deployment) return machine;
@@ -110,7 +111,7 @@ function withSet(fleet: Inventory, machine: Machine): Machine {
   return { ...machine, metadata: { ...machine.metadata, ownerReferences: [controllerReferenceTo(set)] } };
 }
 
-function setBehind(fleet: Inventory, deployment: MachineDeployment, machine: Machine, name: string): MachineSet {
+function setBehind(fleet: ObjectSet, deployment: MachineDeployment, machine: Machine, name: string): MachineSet {
   const template = deployment.spec.template.spec;
   const clonedFrom = (ref: ContractReference | undefined): string | undefined =>
     fleet.referenced(machine, ref)?.metadata.annotations?.[annotations.clonedFromName];
@@ -132,7 +133,7 @@ function setBehind(fleet: Inventory, deployment: MachineDeployment, machine: Mac
 }
 
 /** A Machine's infrastructure machine and bootstrap config, rebuilt where the export lacks them. */
-function restoreParts(fleet: Inventory, machine: Machine, owner: KubeObject | undefined): KubeObject[] {
+function restoreParts(fleet: ObjectSet, machine: Machine, owner: KubeObject | undefined): KubeObject[] {
   const { infrastructureRef, bootstrap, providerID } = machine.spec;
   const plane = owner?.kind === "KubeadmControlPlane" ? (owner as KubeadmControlPlane) : undefined;
   const template = owner?.kind === "MachineSet" ? (owner as MachineSet).spec.template.spec : undefined;
@@ -195,7 +196,7 @@ function restoreParts(fleet: Inventory, machine: Machine, owner: KubeObject | un
 /** A machine that has been without a Node for this long, and for several times the usual, is not going to get one. */
 const stuckAfterSeconds = 20 * 60;
 
-export function stuckMachines(fleet: Inventory, now: number, provisionSeconds: number): Set<string> {
+export function stuckMachines(fleet: ObjectSet, now: number, provisionSeconds: number): Set<string> {
   const limit = Math.max(stuckAfterSeconds, 3 * provisionSeconds) * 1000;
   const stuck = fleet
     .all(kinds.Machine)

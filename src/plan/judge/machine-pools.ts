@@ -1,14 +1,15 @@
 /** A MachinePool's provider replaces instances by rules of its own, so a plan says what changes and no more. */
-import type { Finding } from "../api/finding.ts";
-import { type Difference, differences, mergePatch } from "../api/json.ts";
-import { kinds } from "../api/kinds.ts";
-import { withPrefix } from "../api/kubernetes-version.ts";
-import { compareText, idOf, type KubeObject, keyOf } from "../api/object.ts";
-import type { MachinePool } from "../api/types.ts";
-import { comparable } from "../rollout/change.ts";
+import type { Finding } from "../../api/finding.ts";
+import { type Difference, differences, mergePatch } from "../../api/json.ts";
+import { kinds } from "../../api/kinds.ts";
+import { withPrefix } from "../../api/kubernetes-version.ts";
+import { compareText, idOf, type KubeObject, keyOf } from "../../api/object.ts";
+import type { MachinePool } from "../../api/types.ts";
+import { firstFew } from "../../api/words.ts";
+import { comparable } from "../../rollout/change.ts";
+import type { ObjectSet } from "../object-set.ts";
+import type { PoolPlan } from "../result.ts";
 import { causesOf } from "./causes.ts";
-import type { Inventory } from "./inventory.ts";
-import type { PoolPlan } from "./result.ts";
 
 const replicasOf = (pool: MachinePool | undefined): number | undefined => pool && (pool.spec.replicas ?? 1);
 
@@ -31,7 +32,7 @@ function specOf(part: KubeObject): unknown {
   return comparable(part, mergePatch(part.spec ?? {}, running));
 }
 
-function partsOf(pool: MachinePool, objects: Inventory): Record<string, KubeObject | undefined> {
+function partsOf(pool: MachinePool, objects: ObjectSet): Record<string, KubeObject | undefined> {
   const { infrastructureRef, bootstrap } = pool.spec.template.spec;
   return {
     infrastructureMachinePool: objects.referenced(pool, infrastructureRef),
@@ -40,7 +41,7 @@ function partsOf(pool: MachinePool, objects: Inventory): Record<string, KubeObje
 }
 
 /** Its infrastructure and bootstrap config are edited under their own names, so their content counts. */
-function changesOf(before: MachinePool, after: MachinePool, from: Inventory, to: Inventory): Difference[] {
+function changesOf(before: MachinePool, after: MachinePool, from: ObjectSet, to: ObjectSet): Difference[] {
   const old = partsOf(before, from);
   const parts = Object.entries(partsOf(after, to)).flatMap(([root, part]) => {
     const was = old[root];
@@ -50,7 +51,7 @@ function changesOf(before: MachinePool, after: MachinePool, from: Inventory, to:
   return [...differences(ownFields(before), ownFields(after), ["spec"]), ...parts];
 }
 
-function planPool(pool: MachinePool, from: Inventory, to: Inventory): PoolPlan {
+function planPool(pool: MachinePool, from: ObjectSet, to: ObjectSet): PoolPlan {
   const [before, after] = [from.twinOf(pool), to.twinOf(pool)];
   const [had, wants] = [replicasOf(before), replicasOf(after)];
   const changes = before && after ? changesOf(before, after, from, to) : [];
@@ -80,22 +81,18 @@ function planPool(pool: MachinePool, from: Inventory, to: Inventory): PoolPlan {
 
 function findingFor(pool: MachinePool, { causes }: PoolPlan): Finding {
   const { kind, name } = pool.spec.template.spec.infrastructureRef;
-  const more = causes.length > 3 ? ` and ${causes.length - 3} more` : "";
-  const fields = `${causes
-    .slice(0, 3)
-    .map(({ path }) => path)
-    .join(", ")}${more}`;
+  const paths = causes.map(({ path }) => path);
   return {
     severity: "unknown",
     code: "ProviderSetsThePace",
-    message: `MachinePool ${pool.metadata.name} changes in ${fields}. Its provider sets the pace: it decides which instances to add, remove or replace, how many at a time, and whether they are drained first.`,
+    message: `MachinePool ${pool.metadata.name} changes in ${firstFew(paths, 3)}. Its provider sets the pace: it decides which instances to add, remove or replace, how many at a time, and whether they are drained first.`,
     fix: `Check the update strategy of ${kind} ${name}.`,
     objects: [idOf(pool)],
   };
 }
 
 /** Every MachinePool on either side, changed or not. */
-export function planMachinePools(from: Inventory, to: Inventory): { pools: PoolPlan[]; findings: Finding[] } {
+export function planMachinePools(from: ObjectSet, to: ObjectSet): { pools: PoolPlan[]; findings: Finding[] } {
   const removed = from.all(kinds.MachinePool).filter((pool) => !to.twinOf(pool));
   const planned = [...to.all(kinds.MachinePool), ...removed]
     .sort((a, b) => compareText(keyOf(a), keyOf(b)))

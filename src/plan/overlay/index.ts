@@ -1,9 +1,9 @@
-import { validateChange } from "../api/admission.ts";
-import type { Finding } from "../api/finding.ts";
-import { differences, equal, isObject, type JsonObject, valueAt } from "../api/json.ts";
-import { annotations } from "../api/keys.ts";
-import { kinds } from "../api/kinds.ts";
-import { type FieldSet, groupOf, idOf, type Kind, type KubeObject, keyFor, kindOf } from "../api/object.ts";
+import { validateChange } from "../../api/admission.ts";
+import type { Finding } from "../../api/finding.ts";
+import { differences, equal, isObject, type JsonObject, valueAt } from "../../api/json.ts";
+import { annotations } from "../../api/keys.ts";
+import { kinds } from "../../api/kinds.ts";
+import { type FieldSet, groupOf, idOf, type Kind, type KubeObject, keyFor, kindOf } from "../../api/object.ts";
 import { appliedBefore, itemKey, keyFieldsOf, lastApplied } from "./applied.ts";
 
 const identityOf = (object: KubeObject): string => `${groupOf(object.apiVersion)}/${idOf(object)}`;

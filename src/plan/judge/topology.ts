@@ -1,72 +1,25 @@
-/** What a plan has to know and say about clusters that are built from classes. */
+/** What a plan has to say about clusters that are built from classes. */
 
-import { entryOf } from "../api/collections.ts";
-import { conditionOf } from "../api/conditions.ts";
-import type { Finding } from "../api/finding.ts";
-import { equal, mergePatch, valueAt } from "../api/json.ts";
-import { kinds } from "../api/kinds.ts";
-import { withPrefix } from "../api/kubernetes-version.ts";
-import { idOf, type KubeObject, keyFor, keyOf } from "../api/object.ts";
-import { ownedBy } from "../kube/fields.ts";
-import { topologyRefusal } from "../topology/admission.ts";
-import { Fault, type FaultCode } from "../topology/fault.ts";
-import { topologyAnnotations, topologyLabels, topologyManager } from "../topology/keys.ts";
-import { isManaged, isTopologyOwned, type ManagedCluster } from "../topology/members.ts";
-import type { Who } from "../topology/provenance.ts";
-import { reconciled } from "../topology/upgrade.ts";
-import { defaultedVariables, type Variable, variablesOf } from "../topology/variables.ts";
-import { Inventory } from "./inventory.ts";
-import type { PoolPlan } from "./result.ts";
-import { type Sides, unmodelledChanges } from "./surprises.ts";
-import { classIn, describedIn, withSource } from "./topology-sources.ts";
-
-const managedIn = (side: Inventory): ManagedCluster[] => side.all(kinds.Cluster).filter(isManaged);
-
-/** One finding for each thing that there is to say, however many clusters it is true of. */
-function merged(findings: Finding[]): Finding[] {
-  const alike = new Map<string, Finding>();
-  for (const finding of findings) {
-    entryOf(alike, finding.code + finding.message, () => ({ ...finding, objects: [] })).objects.push(
-      ...finding.objects,
-    );
-  }
-  return [...alike.values()];
-}
-
-/** Readies both sides of a change for the simulation. */
-export function prepareTopologies(from: Inventory, to: Inventory): Finding[] {
-  for (const cluster of managedIn(from)) {
-    // Exported without what was built for it, a Cluster stands for a settled one, as a plain manifest does.
-    const absent = (["infrastructureRef", "controlPlaneRef"] as const).filter(
-      (field) => cluster.spec[field] && !from.referenced(cluster, cluster.spec[field]),
-    );
-    const patch = { spec: Object.fromEntries(absent.map((field) => [field, null])) };
-    for (const side of [from, to]) side.put(mergePatch(side.twinOf(cluster) ?? cluster, patch));
-  }
-  return merged(managedIn(to).flatMap((cluster) => followDefaults(from, to, cluster)));
-}
-
-/** A default is stored in a Cluster, until an apply of the Cluster's own list of variables takes it out again. */
-function followDefaults(from: Inventory, to: Inventory, cluster: ManagedCluster): Finding[] {
-  const earlier = from.twinOf(cluster);
-  const [was, is] = [classIn(from, earlier), classIn(to, cluster)];
-  if (!was || !is || was.spec === is.spec) return [];
-  const given = cluster.spec.topology.variables ?? [];
-  const old = defaultedVariables([], variablesOf(was));
-  const isNew = ({ name, value }: Variable): boolean =>
-    old.some((one) => one.name === name && !equal(one.value, value));
-  const defaults = defaultedVariables(given, variablesOf(is));
-  const changed = defaults.filter(isNew).map(({ name }) => name);
-  if (changed.length === 0) return [];
-  if (given.length > 0) to.put(mergePatch(cluster, { spec: { topology: { variables: [...given, ...defaults] } } }));
-  const effect =
-    given.length > 0
-      ? "The plan takes the Cluster to be applied again, which resets its variables. Otherwise it keeps the default that it has stored."
-      : "A Cluster that lists no variables keeps the default that it has stored.";
-  const message = `${idOf(is)} changes the default of ${changed.join(", ")}. ${effect}`;
-  const fix = "Give the value in the Cluster's `spec.topology.variables`.";
-  return [{ severity: "warning", code: "DefaultChanged", message, fix, objects: [idOf(cluster)] }];
-}
+import { groupBy } from "../../api/collections.ts";
+import { conditionOf } from "../../api/conditions.ts";
+import type { Finding } from "../../api/finding.ts";
+import { equal, valueAt } from "../../api/json.ts";
+import { kinds } from "../../api/kinds.ts";
+import { withPrefix } from "../../api/kubernetes-version.ts";
+import { idOf, type KubeObject, keyFor, keyOf } from "../../api/object.ts";
+import { ownedBy } from "../../kube/fields.ts";
+import { topologyRefusal } from "../../topology/admission.ts";
+import { Fault, type FaultCode } from "../../topology/fault.ts";
+import { topologyAnnotations, topologyLabels, topologyManager } from "../../topology/keys.ts";
+import { isTopologyOwned, type ManagedCluster } from "../../topology/members.ts";
+import type { Who } from "../../topology/provenance.ts";
+import { reconciled } from "../../topology/upgrade.ts";
+import { classIn, managedIn } from "../classes.ts";
+import { ObjectSet, type Sides } from "../object-set.ts";
+import { merged } from "../outcome.ts";
+import type { PoolPlan } from "../result.ts";
+import { unmodelledChanges } from "./surprises.ts";
+import { describedIn, withSource } from "./topology-sources.ts";
 
 const exportAll =
   "Export the cluster with its templates, in the API versions that its class names, or plan against the live cluster.";
@@ -209,8 +162,7 @@ function classFindings({ before, after }: Sides, met: Finding[]): Finding[] {
 
 /** Adds to a finished plan what its pools cannot tell: what stopped each topology, and where each change came from. */
 export function explainTopologies(sides: Sides, plans: PoolPlan[]): { pools: PoolPlan[]; findings: Finding[] } {
-  const byCluster = new Map<string, PoolPlan[]>();
-  for (const plan of plans) entryOf(byCluster, keyFor(plan.namespace, plan.cluster), () => []).push(plan);
+  const byCluster: Map<string, PoolPlan[]> = groupBy(plans, (plan) => keyFor(plan.namespace, plan.cluster));
   const findings: Finding[] = [];
   const clusters = managedIn(sides.after);
   for (const cluster of clusters) {
@@ -222,7 +174,7 @@ export function explainTopologies(sides: Sides, plans: PoolPlan[]): { pools: Poo
     findings: [
       ...merged(findings),
       ...classFindings(sides, findings),
-      ...unmodelledChanges(sides.before, new Inventory(planes)),
+      ...unmodelledChanges(sides.before, new ObjectSet(planes)),
     ],
   };
 }

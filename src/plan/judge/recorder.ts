@@ -1,11 +1,11 @@
-import { conditionOf } from "../api/conditions.ts";
-import { kinds } from "../api/kinds.ts";
-import { isDeleting, keyFor } from "../api/object.ts";
-import type { Machine } from "../api/types.ts";
-import { isQuarantined, updateOf, withdrawalOf } from "../rollout/marks.ts";
-import { budgetOfPool, isAvailable, isDisrupted, type PoolCount } from "../simulator/pools.ts";
-import type { World } from "../simulator/world.ts";
-import type { Plan, PoolPlan, TimelineEntry } from "./result.ts";
+import { conditionOf } from "../../api/conditions.ts";
+import { kinds } from "../../api/kinds.ts";
+import { isDeleting, keyFor } from "../../api/object.ts";
+import type { Machine } from "../../api/types.ts";
+import { isQuarantined, updateOf, withdrawalOf } from "../../rollout/marks.ts";
+import { budgetOfPool, isAvailable, isDisrupted, type PoolCount } from "../../simulator/pools.ts";
+import type { World } from "../../simulator/world.ts";
+import type { Plan, PoolPlan, TimelineEntry } from "../result.ts";
 
 type Counted =
   "created" | "deleted" | "updatedInPlace" | "updatedHarmlessly" | "peakMachines" | "minAvailable" | "evictions";

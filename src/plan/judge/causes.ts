@@ -1,7 +1,7 @@
-import { type Difference, differences, valueAt } from "../api/json.ts";
-import type { KubeObject } from "../api/object.ts";
-import { comparable } from "../rollout/change.ts";
-import type { Cause } from "./result.ts";
+import { type Difference, differences, valueAt } from "../../api/json.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { comparable } from "../../rollout/change.ts";
+import type { Cause } from "../result.ts";
 
 const hidden = "(hidden)";
 

@@ -1,17 +1,17 @@
-import { conditionOf, verdict, withConditions } from "../api/conditions.ts";
-import type { Finding } from "../api/finding.ts";
-import { annotations } from "../api/keys.ts";
-import { kinds } from "../api/kinds.ts";
-import { k8s } from "../api/kubernetes.ts";
-import { controllerOf, isDeleting } from "../api/object.ts";
-import type { Cluster, KubeadmConfig, Machine } from "../api/types.ts";
-import { clusterSecret } from "../controllers/bootstrap/secrets.ts";
-import { cleanupHook, healthConditions } from "../controllers/control-plane/keys.ts";
-import type { Controller } from "../kube/manager.ts";
-import { secretsNeededBy } from "../kubeadm/sources.ts";
-import { deletionHooksOf } from "../rollout/marks.ts";
-import { simulatedPki } from "../simulator/pki.ts";
-import type { World } from "../simulator/world.ts";
+import { conditionOf, verdict, withConditions } from "../../api/conditions.ts";
+import type { Finding } from "../../api/finding.ts";
+import { annotations } from "../../api/keys.ts";
+import { kinds } from "../../api/kinds.ts";
+import { k8s } from "../../api/kubernetes.ts";
+import { controllerOf, isDeleting } from "../../api/object.ts";
+import type { Cluster, KubeadmConfig, Machine } from "../../api/types.ts";
+import { clusterSecret } from "../../controllers/bootstrap/secrets.ts";
+import { cleanupHook, healthConditions } from "../../controllers/control-plane/keys.ts";
+import type { Controller } from "../../kube/manager.ts";
+import { secretsNeededBy } from "../../kubeadm/sources.ts";
+import { deletionHooksOf } from "../../rollout/marks.ts";
+import { simulatedPki } from "../../simulator/pki.ts";
+import type { World } from "../../simulator/world.ts";
 
 /** The control plane's controller answers for these itself. */
 const ownGates = healthConditions(false);

@@ -1,22 +1,17 @@
-import type { Finding } from "../api/finding.ts";
-import { differences, equal, valueAt } from "../api/json.ts";
-import { kinds } from "../api/kinds.ts";
-import { groupOf, idOf, type KubeObject, kindOf } from "../api/object.ts";
-import type { MachineDeployment, MachineSpec } from "../api/types.ts";
-import { isPaused } from "../controllers/cluster/facts.ts";
-import { rolloutFieldsOf } from "../rollout/change.ts";
-import type { Engine } from "../rollout/engine.ts";
-import type { PoolObject } from "../simulator/pools.ts";
+import type { Finding } from "../../api/finding.ts";
+import { differences, equal, valueAt } from "../../api/json.ts";
+import { kinds } from "../../api/kinds.ts";
+import { groupOf, idOf, type KubeObject, kindOf } from "../../api/object.ts";
+import type { MachineDeployment, MachineSpec } from "../../api/types.ts";
+import { isPaused } from "../../controllers/cluster/facts.ts";
+import { rolloutFieldsOf } from "../../rollout/change.ts";
+import type { Engine } from "../../rollout/engine.ts";
+import type { PoolObject } from "../../simulator/pools.ts";
+import { templatesOf, unknownContent } from "../fleet/context.ts";
+import type { ObjectSet, Sides } from "../object-set.ts";
 import { templateChanges } from "./causes.ts";
-import { templatesOf, unknownContent } from "./context.ts";
-import type { Inventory } from "./inventory.ts";
 
 /** Findings that come from reading the change, where it will not do what it seems to. */
-
-export interface Sides {
-  before: Inventory;
-  after: Inventory;
-}
 
 export function poolSurprises(
   { before, after }: Sides,
@@ -98,7 +93,7 @@ const poolLike = /Pool$|NodeGroup$|NodeClass$|MachineSet$|MachineDeployment$|Con
 const modelled = new Set(Object.values(kinds) as unknown[]);
 
 /** Changed objects that stand for machines, of kinds whose controllers we do not have. */
-export function unmodelledChanges(from: Inventory, to: Inventory): Finding[] {
+export function unmodelledChanges(from: ObjectSet, to: ObjectSet): Finding[] {
   const behindPools = new Set(
     to.all(kinds.MachinePool).map((pool) => to.referenced(pool, pool.spec.template.spec.infrastructureRef)),
   );
@@ -142,7 +137,7 @@ export function unmodelledChanges(from: Inventory, to: Inventory): Finding[] {
 }
 
 /** While a class-built Cluster is paused, a change never even reaches its pools. */
-export function pausedTopologies(from: Inventory, to: Inventory): Finding[] {
+export function pausedTopologies(from: ObjectSet, to: ObjectSet): Finding[] {
   const paused = to
     .all(kinds.Cluster)
     .filter((cluster) => cluster.spec?.topology && isPaused(cluster, { paused: cluster.spec.paused === true }));

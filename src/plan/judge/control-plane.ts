@@ -1,24 +1,22 @@
-import { entryOf } from "../api/collections.ts";
-import { conditionOf, rolloutHeld } from "../api/conditions.ts";
-import type { Finding } from "../api/finding.ts";
-import { type Difference, valueAt } from "../api/json.ts";
-import { annotations, labels } from "../api/keys.ts";
-import { kinds } from "../api/kinds.ts";
-import { minorsBetween } from "../api/kubernetes-version.ts";
-import { controllerOf, idOf, keyFor, keyOf } from "../api/object.ts";
-import { matchesSelector } from "../api/selector.ts";
-import type { Cluster, KubeadmConfig, KubeadmControlPlane, Machine } from "../api/types.ts";
-import { isControlPlaneMachine } from "../controllers/cluster/census.ts";
-import { clusterKeyOf } from "../kube/indexes.ts";
-import { deadlinesOf, specChanges } from "../rollout/control-plane/change.ts";
-import { versionHold } from "../rollout/control-plane/decide.ts";
-import type { Engine } from "../rollout/engine.ts";
-import { mostMinorsBehind } from "../rollout/preflight.ts";
+import { conditionOf, rolloutHeld } from "../../api/conditions.ts";
+import type { Finding } from "../../api/finding.ts";
+import { type Difference, valueAt } from "../../api/json.ts";
+import { annotations } from "../../api/keys.ts";
+import { kinds } from "../../api/kinds.ts";
+import { minorsBetween } from "../../api/kubernetes-version.ts";
+import { idOf, keyOf } from "../../api/object.ts";
+import type { Cluster, KubeadmConfig, KubeadmControlPlane, Machine } from "../../api/types.ts";
+import { isControlPlaneMachine } from "../../controllers/cluster/census.ts";
+import { clusterKeyOf } from "../../kube/indexes.ts";
+import { deadlinesOf, specChanges } from "../../rollout/control-plane/change.ts";
+import { versionHold } from "../../rollout/control-plane/decide.ts";
+import type { Engine } from "../../rollout/engine.ts";
+import { mostMinorsBehind } from "../../rollout/preflight.ts";
+import { unknownContent } from "../fleet/context.ts";
+import type { ObjectSet, Sides } from "../object-set.ts";
+import { type Cause, type PoolPlan, poolId } from "../result.ts";
 import { causesOf, templateChanges } from "./causes.ts";
-import { unknownContent } from "./context.ts";
-import type { Inventory } from "./inventory.ts";
-import type { Cause, PoolPlan } from "./result.ts";
-import type { Sides } from "./surprises.ts";
+import { poolOf, sampleOf } from "./samples.ts";
 
 /** The smallest fix for each way in which a control plane stalls, by the reason of its `RolloutHeld` condition. */
 export const controlPlaneFixes: Record<string, string> = {
@@ -33,25 +31,6 @@ export const controlPlaneFixes: Record<string, string> = {
   CertificatesMissing: "Restore the Secret from a backup.",
   ForeignMachines: "Delete that Machine, or remove its owner so that the control plane adopts it.",
 };
-
-const machineGroups = new WeakMap<Inventory, Map<string | undefined, Machine[]>>();
-
-/** One machine for each set of labels and version in a cluster, and every control-plane machine. */
-function sampleOf(inventory: Inventory, cluster: string | undefined): Machine[] {
-  let groups = machineGroups.get(inventory);
-  if (!groups) {
-    groups = new Map();
-    const seen = new Set<string>();
-    for (const machine of inventory.all(kinds.Machine)) {
-      const kind = JSON.stringify([clusterKeyOf(machine), machine.metadata.labels, machine.spec.version]);
-      if (isControlPlaneMachine(machine) || !seen.has(kind))
-        entryOf(groups, clusterKeyOf(machine), () => []).push(machine);
-      seen.add(kind);
-    }
-    machineGroups.set(inventory, groups);
-  }
-  return groups.get(cluster) ?? [];
-}
 
 /** Why the machines that a control plane had before the change are outdated after it. */
 export function controlPlaneCauses(
@@ -81,19 +60,18 @@ export function controlPlaneCauses(
   return [...new Map(causesOf(changes).map((cause) => [JSON.stringify(cause), cause])).values()];
 }
 
-/** What a plan has to say about control planes and health checks, beyond their stalls. */
+/** What a plan has to say about control planes, beyond their stalls. */
 export const controlPlaneFindings = (sides: Sides, pools: readonly PoolPlan[]): Finding[] => [
   ...pools
     .filter(({ kind, updatedHarmlessly }) => kind === "KubeadmControlPlane" && updatedHarmlessly > 0)
     .map(noSpare),
   ...sides.after.all(kinds.Cluster).flatMap((cluster) => skewFindings(sides, cluster)),
   ...sides.after.all(kinds.KubeadmControlPlane).flatMap(heldCoreDns),
-  ...unbrakedChecks(sides.after),
 ];
 
-function noSpare({ kind, namespace, name, replicas }: PoolPlan): Finding {
-  const id = `${kind}/${keyFor(namespace, name)}`;
-  const stake = replicas < 3 ? "the cluster goes down with it" : "nothing is left to absorb another failure";
+function noSpare(pool: PoolPlan): Finding {
+  const id = poolId(pool);
+  const stake = pool.replicas < 3 ? "the cluster goes down with it" : "nothing is left to absorb another failure";
   return {
     severity: "warning",
     code: "ControlPlaneUpdateWithoutSpare",
@@ -112,9 +90,6 @@ function heldCoreDns(controlPlane: KubeadmControlPlane): Finding[] {
   return [{ severity: "warning", code, message: `${id}: ${message}`, fix, objects: [id] }];
 }
 
-const poolOf = (inventory: Inventory, { metadata }: Machine) =>
-  inventory.get(kinds.MachineDeployment, metadata.namespace, metadata.labels?.[labels.deploymentName] ?? "");
-
 /** Preflight guards the workers that get created. This is about those that a change leaves as they are. */
 function skewFindings({ before, after }: Sides, cluster: Cluster): Finding[] {
   const [was, plane] = [before, after].map((side) => side.referenced(cluster, cluster.spec?.controlPlaneRef));
@@ -123,7 +98,7 @@ function skewFindings({ before, after }: Sides, cluster: Cluster): Finding[] {
   // An upgrade that is refused has a finding of its own, and moves nothing.
   if (plane.kind === kinds.KubeadmControlPlane.kind && !cluster.spec?.topology && versionHold([from], to)) return [];
   const moved = minorsBetween(from, to) !== 0;
-  const workersIn = (side: Inventory): Machine[] =>
+  const workersIn = (side: ObjectSet): Machine[] =>
     sampleOf(side, keyOf(cluster)).filter((machine) => !isControlPlaneMachine(machine) && machine.spec.version);
   const earlier = workersIn(before);
   // The control plane goes first, so it meets the workers as they were. Only a topology takes them along in steps.
@@ -151,31 +126,6 @@ function skewFindings({ before, after }: Sides, cluster: Cluster): Finding[] {
         message,
         fix: "Upgrade the pool too, now or soon after.",
         objects,
-      },
-    ];
-  });
-}
-
-/** A control plane repairs one machine at a time by itself, so only workers are at risk. */
-function unbrakedChecks(inventory: Inventory): Finding[] {
-  return inventory.all(kinds.MachineHealthCheck).flatMap((check): Finding[] => {
-    const { selector, remediation } = check.spec;
-    const { unhealthyInRange, unhealthyLessThanOrEqualTo = "100%" } = remediation?.triggerIf ?? {};
-    if (unhealthyInRange || unhealthyLessThanOrEqualTo !== "100%") return [];
-    const exposed = sampleOf(inventory, clusterKeyOf(check)).filter((machine) => {
-      if (!matchesSelector(selector, machine.metadata.labels) || controllerOf(machine)?.kind !== "MachineSet")
-        return false;
-      const inFlight = poolOf(inventory, machine)?.spec.remediation?.maxInFlight ?? "100%";
-      return remediation?.templateRef !== undefined || inFlight === "100%";
-    });
-    if (exposed.length === 0) return [];
-    return [
-      {
-        severity: "warning",
-        code: "HealthCheckWithoutBrake",
-        message: `${idOf(check)} may repair all of its machines at once, so a network fault that makes every Node look dead would replace them all.`,
-        fix: "Set `remediation.triggerIf.unhealthyLessThanOrEqualTo` on it, or `remediation.maxInFlight` on the pool.",
-        objects: [idOf(check), ...new Set(exposed.flatMap((machine) => poolOf(inventory, machine) ?? []).map(idOf))],
       },
     ];
   });

@@ -1,15 +1,15 @@
-import { entryOf } from "../api/collections.ts";
-import type { Finding } from "../api/finding.ts";
-import { equal, mergePatch, valueAt } from "../api/json.ts";
-import { annotations } from "../api/keys.ts";
-import type { Node, Quantities } from "../api/kubernetes.ts";
-import type { KubeObject } from "../api/object.ts";
-import type { Machine } from "../api/types.ts";
-import { kindOfRef } from "../controllers/contract.ts";
-import { hostnameLabel, parseLabels, parseTaints, registrationOf, zoneLabel } from "../simulator/node.ts";
-import type { PoolCount } from "../simulator/pools.ts";
-import type { World } from "../simulator/world.ts";
-import type { Assumptions } from "./result.ts";
+import { entryOf } from "../../api/collections.ts";
+import type { Finding } from "../../api/finding.ts";
+import { equal, mergePatch, valueAt } from "../../api/json.ts";
+import { annotations } from "../../api/keys.ts";
+import type { Node, Quantities } from "../../api/kubernetes.ts";
+import type { KubeObject } from "../../api/object.ts";
+import type { Machine } from "../../api/types.ts";
+import { kindOfRef } from "../../controllers/contract.ts";
+import { hostnameLabel, parseLabels, parseTaints, registrationOf, zoneLabel } from "../../simulator/node.ts";
+import type { PoolCount } from "../../simulator/pools.ts";
+import type { World } from "../../simulator/world.ts";
+import type { Assumptions } from "../result.ts";
 
 const capacity = "capacity.cluster-autoscaler.kubernetes.io";
 

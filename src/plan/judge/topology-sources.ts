@@ -1,21 +1,14 @@
 /** Names, for each cause of a class-built pool, what in the Cluster or its class is responsible. */
-import { equal, valueAt } from "../api/json.ts";
-import { kinds } from "../api/kinds.ts";
-import { type KubeObject, kindOf } from "../api/object.ts";
-import type { Cluster, ClusterClass, TemplateReference } from "../api/types.ts";
-import { Fault } from "../topology/fault.ts";
-import { isManaged, type Member, type Slot } from "../topology/members.ts";
-import { classKeyOf } from "../topology/parts.ts";
-import { type Described, describe, memberIn, sourcesOf, type Who } from "../topology/provenance.ts";
-import { variablesOf } from "../topology/variables.ts";
-import type { Inventory } from "./inventory.ts";
-import type { Cause } from "./result.ts";
-
-export function classIn(side: Inventory, cluster: Cluster | undefined): ClusterClass | undefined {
-  if (!cluster || !isManaged(cluster)) return undefined;
-  const { namespace, name } = classKeyOf(cluster);
-  return side.get(kinds.ClusterClass, namespace, name);
-}
+import { equal, valueAt } from "../../api/json.ts";
+import { type KubeObject, kindOf } from "../../api/object.ts";
+import type { Cluster, TemplateReference } from "../../api/types.ts";
+import { Fault } from "../../topology/fault.ts";
+import { isManaged, type Member, type Slot } from "../../topology/members.ts";
+import { type Described, describe, memberIn, sourcesOf, type Who } from "../../topology/provenance.ts";
+import { variablesOf } from "../../topology/variables.ts";
+import { classIn } from "../classes.ts";
+import type { ObjectSet } from "../object-set.ts";
+import type { Cause } from "../result.ts";
 
 /** A fault is reported as a finding; here it only means that no source is known. */
 function unlessFaulty<T>(attempt: () => T): T | undefined {
@@ -27,7 +20,7 @@ function unlessFaulty<T>(attempt: () => T): T | undefined {
   }
 }
 
-export function describedIn(side: Inventory, object: Cluster): Described | undefined {
+export function describedIn(side: ObjectSet, object: Cluster): Described | undefined {
   const cluster = side.twinOf(object);
   const clusterClass = classIn(side, cluster);
   if (!cluster || !isManaged(cluster) || !clusterClass) return undefined;

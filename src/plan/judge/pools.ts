@@ -1,23 +1,23 @@
-import { entryOf } from "../api/collections.ts";
-import { isFalse, isTrue } from "../api/conditions.ts";
-import type { Finding } from "../api/finding.ts";
-import { type Difference, equal } from "../api/json.ts";
-import { kinds } from "../api/kinds.ts";
-import { controllerOf, idOf, isDeleting, kindOf } from "../api/object.ts";
-import type { KubeadmControlPlane, Machine, MachineDeployment, MachineSet } from "../api/types.ts";
-import { templateRefsOf } from "../controllers/pool/methods.ts";
-import { clusterKeyOf } from "../kube/indexes.ts";
-import { changesSince, originOf, targetOf } from "../rollout/change.ts";
-import { updateOf } from "../rollout/marks.ts";
-import { budgetOfPool, isAvailable, type PoolCount, type PoolObject } from "../simulator/pools.ts";
-import type { World } from "../simulator/world.ts";
+import { entryOf } from "../../api/collections.ts";
+import { isFalse, isTrue } from "../../api/conditions.ts";
+import type { Finding } from "../../api/finding.ts";
+import { type Difference, equal } from "../../api/json.ts";
+import { kinds } from "../../api/kinds.ts";
+import { controllerOf, idOf, isDeleting, kindOf } from "../../api/object.ts";
+import type { KubeadmControlPlane, Machine, MachineDeployment, MachineSet } from "../../api/types.ts";
+import { templateRefsOf } from "../../controllers/pool/methods.ts";
+import { clusterKeyOf } from "../../kube/indexes.ts";
+import { changesSince, originOf, targetOf } from "../../rollout/change.ts";
+import { updateOf } from "../../rollout/marks.ts";
+import { budgetOfPool, isAvailable, type PoolCount, type PoolObject } from "../../simulator/pools.ts";
+import type { World } from "../../simulator/world.ts";
+import { unknownContent } from "../fleet/context.ts";
+import type { Sides } from "../object-set.ts";
+import type { Cause, PoolPlan } from "../result.ts";
 import { causesOf, templateChanges } from "./causes.ts";
-import { unknownContent } from "./context.ts";
 import { controlPlaneCauses } from "./control-plane.ts";
 import type { Recorder } from "./recorder.ts";
-import type { Cause, PoolPlan } from "./result.ts";
 import { stallFindings } from "./stalls.ts";
-import type { Sides } from "./surprises.ts";
 
 /** What a finished simulation says about each pool. */
 export function judgePools(

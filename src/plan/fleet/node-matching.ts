@@ -1,9 +1,10 @@
-import { entryOf } from "../api/collections.ts";
-import { labels } from "../api/keys.ts";
-import type { Labels, Node } from "../api/kubernetes.ts";
-import { byName } from "../api/object.ts";
-import type { Machine } from "../api/types.ts";
-import { isControlPlaneMachine } from "../controllers/cluster/census.ts";
+import { entryOf } from "../../api/collections.ts";
+import { labels } from "../../api/keys.ts";
+import type { Labels, Node } from "../../api/kubernetes.ts";
+import { byName } from "../../api/object.ts";
+import type { Machine } from "../../api/types.ts";
+import { isControlPlaneMachine } from "../../controllers/cluster/census.ts";
+import { topologyLabels } from "../../topology/keys.ts";
 
 /** A pool that was built from manifests, so that none of its machines says which real Node it is. */
 export interface UnboundPool {
@@ -28,7 +29,7 @@ const isControlPlaneNode = ({ metadata }: Node): boolean =>
 
 /** A generated pool name differs from the real one in its last part. */
 function stemOf({ name, machines }: UnboundPool): string {
-  const generated = machines[0]?.metadata.labels?.["topology.cluster.x-k8s.io/owned"] !== undefined;
+  const generated = machines[0]?.metadata.labels?.[topologyLabels.owned] !== undefined;
   return `${generated ? name.replace(/-[a-z0-9]{5}$/, "") : name}-`;
 }
 

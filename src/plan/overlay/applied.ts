@@ -1,8 +1,8 @@
-import { convertObject } from "../api/conversion/index.ts";
-import { InputError } from "../api/errors.ts";
-import { isObject, type JsonObject } from "../api/json.ts";
-import { annotations } from "../api/keys.ts";
-import type { FieldSet, KubeObject, ManagedFields } from "../api/object.ts";
+import { convertObject } from "../../api/conversion/index.ts";
+import { InputError } from "../../api/errors.ts";
+import { isObject, type JsonObject } from "../../api/json.ts";
+import { annotations } from "../../api/keys.ts";
+import type { FieldSet, KubeObject, ManagedFields } from "../../api/object.ts";
 
 /** What an exported object records of the manifest that was last applied to it. */
 

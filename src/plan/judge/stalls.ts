@@ -1,13 +1,13 @@
-import { conditionOf, type Hold, isTrue, rolloutHeld } from "../api/conditions.ts";
-import type { Finding } from "../api/finding.ts";
-import { annotations } from "../api/keys.ts";
-import { hasAnnotation, idOf, isDeleting, keyOf } from "../api/object.ts";
-import type { Machine } from "../api/types.ts";
-import { clusterKeyOf } from "../kube/indexes.ts";
-import { isQuarantined, withdrawalOf } from "../rollout/marks.ts";
-import { isAvailable, type PoolObject } from "../simulator/pools.ts";
-import { drainRulesOf } from "../simulator/promises.ts";
-import type { World } from "../simulator/world.ts";
+import { conditionOf, type Hold, isTrue, rolloutHeld } from "../../api/conditions.ts";
+import type { Finding } from "../../api/finding.ts";
+import { annotations } from "../../api/keys.ts";
+import { hasAnnotation, idOf, isDeleting, keyOf } from "../../api/object.ts";
+import type { Machine } from "../../api/types.ts";
+import { clusterKeyOf } from "../../kube/indexes.ts";
+import { isQuarantined, withdrawalOf } from "../../rollout/marks.ts";
+import { isAvailable, type PoolObject } from "../../simulator/pools.ts";
+import { drainRulesOf } from "../../simulator/promises.ts";
+import type { World } from "../../simulator/world.ts";
 import { controlPlaneFixes } from "./control-plane.ts";
 
 const fixes: Record<string, string> = {

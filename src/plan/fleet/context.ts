@@ -1,12 +1,12 @@
-import type { Finding } from "../api/finding.ts";
-import { mergePatch } from "../api/json.ts";
-import { kinds } from "../api/kinds.ts";
-import { type ContractReference, controllerOf, idOf, type KubeObject, keyFor, keyOf } from "../api/object.ts";
-import type { Cluster, KubeadmControlPlane, MachineDeployment, MachineSet } from "../api/types.ts";
-import { isControlPlaneMachine } from "../controllers/cluster/census.ts";
-import { templateRefsOf } from "../controllers/pool/methods.ts";
-import { clusterKeyOf } from "../kube/indexes.ts";
-import type { Inventory } from "./inventory.ts";
+import type { Finding } from "../../api/finding.ts";
+import { mergePatch } from "../../api/json.ts";
+import { kinds } from "../../api/kinds.ts";
+import { type ContractReference, controllerOf, idOf, type KubeObject, keyFor, keyOf } from "../../api/object.ts";
+import type { Cluster, KubeadmControlPlane, MachineDeployment, MachineSet } from "../../api/types.ts";
+import { isControlPlaneMachine } from "../../controllers/cluster/census.ts";
+import { templateRefsOf } from "../../controllers/pool/methods.ts";
+import { clusterKeyOf } from "../../kube/indexes.ts";
+import type { ObjectSet } from "../object-set.ts";
 
 /** Stand-ins for what the input refers to and leaves out. Missing context narrows a plan; it does not stop one. */
 
@@ -32,14 +32,14 @@ export function templatesOf(pool: MachineDeployment | MachineSet | KubeadmContro
   return ref ? [ref] : [];
 }
 
-const poolsIn = (objects: Inventory): (MachineDeployment | MachineSet | KubeadmControlPlane)[] => [
+const poolsIn = (objects: ObjectSet): (MachineDeployment | MachineSet | KubeadmControlPlane)[] => [
   ...objects.all(kinds.KubeadmControlPlane),
   ...objects.all(kinds.MachineDeployment),
   ...objects.all(kinds.MachineSet),
 ];
 
 /** Adds the stand-ins to both sides, and says what they are. */
-export function completeContext(from: Inventory, to: Inventory): Finding[] {
+export function completeContext(from: ObjectSet, to: ObjectSet): Finding[] {
   const missing: KubeObject[] = [];
   const supply = (object: KubeObject, existedBefore: boolean): void => {
     // What --to brings is the best guess at what was there.
@@ -92,7 +92,7 @@ export function completeContext(from: Inventory, to: Inventory): Finding[] {
   ];
 }
 
-function supplyClusters(side: Inventory, supply: (cluster: KubeObject) => void): void {
+function supplyClusters(side: ObjectSet, supply: (cluster: KubeObject) => void): void {
   const claimed = new Set(
     side.all(kinds.Cluster).map(({ metadata, spec }) => keyFor(metadata.namespace, spec?.controlPlaneRef?.name ?? "")),
   );
@@ -119,7 +119,7 @@ function supplyClusters(side: Inventory, supply: (cluster: KubeObject) => void):
 }
 
 /** A cluster whose control plane the input does not describe is taken to have one that is managed elsewhere. */
-function hostControlPlanes(from: Inventory, to: Inventory): string[] {
+function hostControlPlanes(from: ObjectSet, to: ObjectSet): string[] {
   const ownMachines = new Set(
     to
       .all(kinds.Machine)

@@ -3,7 +3,7 @@ import { type ContractReference, type Kind, type KubeObject, keyFor, keyOf, kind
 import { kindOfRef } from "../controllers/contract.ts";
 
 /** A set of objects, by kind and name. */
-export class Inventory {
+export class ObjectSet {
   readonly #kinds = new Map<Kind, Map<string, KubeObject>>();
 
   constructor(objects: Iterable<KubeObject> = []) {
@@ -22,7 +22,7 @@ export class Inventory {
     return this.#kinds.get(kind)?.get(keyFor(namespace, name)) as T | undefined;
   }
 
-  /** This inventory's version of an object. */
+  /** This set's version of an object. */
   twinOf<T extends KubeObject>(object: T): T | undefined {
     return this.get(kindOf(object), object.metadata.namespace, object.metadata.name);
   }
@@ -40,4 +40,10 @@ export class Inventory {
     const kinds = [...this.#kinds].sort(([a], [b]) => (`${a.kind}.${a.group}` < `${b.kind}.${b.group}` ? -1 : 1));
     return kinds.flatMap(([, objects]) => [...objects.keys()].sort().map((key) => objects.get(key) as KubeObject));
   }
+}
+
+/** The management cluster just before the change, and at the end. */
+export interface Sides {
+  before: ObjectSet;
+  after: ObjectSet;
 }
