@@ -26,4 +26,9 @@ test("the sandbox's kubelet starts and stops pods on time, and only on working s
   for (const one of api.all(k8s.Pod)) await api.evict(one);
   expect(await after(9)).toHaveLength(3);
   expect(await after(1)).toEqual(["down false", "real false"]);
+
+  const halfRemoved = pod("half-removed", "up");
+  const deletion = { deletionTimestamp: new Date(clock.now()).toISOString(), deletionGracePeriodSeconds: 0 };
+  api.put({ ...halfRemoved, metadata: { ...halfRemoved.metadata, ...deletion } });
+  expect(await after(1)).toEqual(["down false", "real false"]);
 });

@@ -30,7 +30,8 @@ export function kubeletController(options: KubeletOptions): Controller<Pod> {
       const { deletionTimestamp, deletionGracePeriodSeconds = 0, creationTimestamp = "" } = pod.metadata;
       if (!pod.spec?.nodeName || !kube.select(k8s.Node, undefined, pod.spec.nodeName, isWorking)) return;
       if (deletionTimestamp) {
-        if (deletionGracePeriodSeconds === 0) return;
+        // The API server removes a pod in two writes, and may die between them. Only a finalizer is worth waiting for.
+        if (deletionGracePeriodSeconds === 0 && pod.metadata.finalizers?.length) return;
         const stopsAt =
           Date.parse(deletionTimestamp) + (secondsToStop(pod, options) - deletionGracePeriodSeconds) * 1000;
         if (now < stopsAt) pass.wakeAt(stopsAt);
