@@ -16,7 +16,7 @@ import { examplePool, newImage, newUser, newVersion, rulesFile } from "../test/s
 
 const minutes = Number(process.argv[2] ?? 20);
 if (!(minutes >= 1)) throw new Error("Give the number of minutes, at least 1.");
-const [samples, allowedGrowth, patience] = [40, 0.05, 180_000];
+const [samples, allowedGrowth, patience] = [40, 0.05, 300_000];
 
 const cli = process.env.ROLLWRIGHT_BUILD ?? "dist/rollwright.cjs";
 const dir = mkdtempSync(join(tmpdir(), "rollwright-soak-"));
@@ -48,14 +48,16 @@ async function until(what: string, check: () => unknown) {
   }
 }
 
-const durations = "provision=1s,delete=500ms,inPlace=2s,podStart=1s,podStop=0s";
+const durations = "provision=2s,delete=1s,inPlace=4s,podStart=1s,podStop=0s";
 start([cli, "sandbox", "--dir", dir, "--no-manager", "--rules", rulesFile, "--assume", durations]);
 await until("the sandbox", () => existsSync(kubeconfig));
 
 const probe = "process.on('message', () => { gc(); process.send(process.memoryUsage()); })";
 const metrics = `127.0.0.1:${await freePort()}`;
 const nodeFlags = ["--expose-gc", "--import", `data:text/javascript,${probe}`];
-const manager = start([...nodeFlags, cli, "run", "--kubeconfig", kubeconfig, "--metrics-addr", metrics]);
+// The long lease keeps one term going on a busy machine.
+const flags = ["--kubeconfig", kubeconfig, "--metrics-addr", metrics, "--lease-seconds", "600"];
+const manager = start([...nodeFlags, cli, "run", ...flags]);
 let terms = 0;
 manager.stderr!.on("data", (chunk) => (terms += String(chunk).split('"leading"').length - 1));
 

@@ -7,7 +7,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, onTestFailed, onTestFinished, test } from "vitest";
 import { k8s } from "../../src/api/kubernetes.ts";
-import { type Component, components } from "../../src/sandbox/components.ts";
+import { components } from "../../src/sandbox/components.ts";
 import { freePort } from "../../src/sandbox/programs.ts";
 import { parseRules } from "../../src/updater/rules-file.ts";
 import { newImage, newVersion, rulesDocument, rulesFile } from "../support/example-pool.ts";
@@ -86,9 +86,21 @@ describeWith([...controlPlanePrograms, "etcdctl"], "rollouts on real Kubernetes 
     ]);
   }
 
+  /** An eviction that dies halfway has spent its budget, which Kubernetes would give back only after two minutes. */
+  async function refundLostEvictions() {
+    for (const budget of await sandbox.api.list<any>(k8s.PodDisruptionBudget)) {
+      for (const [pod, time] of Object.entries<string>(budget.status.disruptedPods ?? {})) {
+        if (Date.now() - Date.parse(time) < 5000) continue;
+        await sandbox.api.patch(budget, { status: { disruptedPods: { [pod]: null } } }, "status");
+      }
+    }
+  }
+
   /** Settling counts the Nodes, infrastructure machines and configs, and the cordons. */
   async function expectFinished(expectBudget = expectWithinBudget) {
-    await Promise.all([replaced.settled(), updated.settled()]);
+    // The API server may still be finding etcd again.
+    const refunding = setInterval(() => refundLostEvictions().catch(() => {}), 1000);
+    await Promise.all([replaced.settled(), updated.settled()]).finally(() => clearInterval(refunding));
     expect(replaced.seen()).toMatchObject({ created: 4, deleted: 4, updatedInPlace: 0 });
     expect(updated.seen()).toMatchObject({ created: 1, deleted: 1, updatedInPlace: 3 });
     expect(updated.nodes().map(({ status }) => status.nodeInfo.kubeletVersion)).toEqual(
@@ -105,10 +117,10 @@ describeWith([...controlPlanePrograms, "etcdctl"], "rollouts on real Kubernetes 
   }
 
   /** The controller manager and the scheduler would come back by themselves, but after backing off for up to a minute. */
-  async function restart(programs: Component[], meanwhile: () => Promise<unknown>) {
-    await sandbox.controlPlane.stop(...programs, "kube-controller-manager", "kube-scheduler");
+  async function restartApiServer(meanwhile: () => Promise<unknown>) {
+    await sandbox.controlPlane.stop("kube-apiserver", "kube-controller-manager", "kube-scheduler");
     await meanwhile();
-    await sandbox.controlPlane.start(...programs);
+    await sandbox.controlPlane.start("kube-apiserver");
     await sandbox.controlPlane.start(...components);
   }
 
@@ -139,7 +151,7 @@ describeWith([...controlPlanePrograms, "etcdctl"], "rollouts on real Kubernetes 
   test("when the API server is killed, and stays away for longer than the leader may lead", async () => {
     const { leader } = await leaderAndStandby("deposed");
     await startRollouts();
-    await restart(["kube-apiserver"], () => leader.says("no longer leading"));
+    await restartApiServer(() => leader.says("no longer leading"));
     await expectFinished();
   });
 
@@ -161,7 +173,7 @@ describeWith([...controlPlanePrograms, "etcdctl"], "rollouts on real Kubernetes 
     leader.child.kill("SIGSTOP");
     let compactedAt = 0;
     // A running API server would serve the old history from its own cache.
-    await restart(["kube-apiserver"], async () => {
+    await restartApiServer(async () => {
       compactedAt = JSON.parse(await etcdctl("put", "/unrelated", "", "-w", "json")).header.revision;
       await etcdctl("compact", "--physical", String(compactedAt));
     });
