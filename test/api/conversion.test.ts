@@ -8,6 +8,7 @@ import { kinds } from "../../src/api/kinds.ts";
 import { olderSchema, schemaAt } from "../../src/api/openapi.ts";
 import { parseObject } from "../../src/api/parse.ts";
 import { kindNames } from "../../src/api/versions.ts";
+import { convert } from "../../src/cli/run/reviews.ts";
 import { objectsOf, olderApiVersion } from "./arbitrary.ts";
 import { budget, cluster, config, deployment, olderConfig, olderDeployment } from "./samples.ts";
 
@@ -15,6 +16,15 @@ const up = (object): any => convertObject(object, kinds[object.kind].apiVersion)
 const down = (object): any => convertObject(object, olderApiVersion(object.kind));
 const bare = (object) => mergePatch(object, { metadata: { annotations: null } });
 const runs = { numRuns: Number(process.env.RUNS ?? 60) };
+
+/** The webhook's answer to a ConversionReview, as JSON carries it, where providers serve v1beta2. */
+async function throughWebhook(object, desiredAPIVersion) {
+  const api: any = { resolve: async ({ group }) => ({ apiVersion: `${group}/v1beta2` }) };
+  const answer = await convert({ desiredAPIVersion, objects: [JSON.parse(JSON.stringify(object))] }, api);
+  const { result, convertedObjects } = JSON.parse(JSON.stringify(answer));
+  expect(result.status).toBe("Success");
+  return convertedObjects[0];
+}
 
 /** What the API server would prune. */
 const strangers = (schema, value, path = ""): string[] =>
@@ -26,22 +36,23 @@ const strangers = (schema, value, path = ""): string[] =>
       });
 
 describe.each(kindNames)("a %s", (kind) => {
-  test("comes back from v1beta1 with nothing lost", () => {
+  test("comes back from v1beta1 with nothing lost", async () => {
     const schema = olderSchema(kind);
-    fc.assert(
-      fc.property(objectsOf(kind), (object) => {
-        const older = down(object);
+    await fc.assert(
+      fc.asyncProperty(objectsOf(kind), async (object) => {
+        const older = await throughWebhook(object, olderApiVersion(kind));
         expect(strangers(schema, { ...older, metadata: {} })).toEqual([]);
-        expect(bare(up(older))).toEqual(object);
+        expect(bare(await throughWebhook(older, kinds[kind].apiVersion))).toEqual(object);
       }),
       runs,
     );
   });
 
-  test("comes back from v1beta2 with nothing lost", () => {
-    fc.assert(
-      fc.property(objectsOf(kind, { older: true }), (object) => {
-        expect(bare(down(up(object)))).toEqual(object);
+  test("comes back from v1beta2 with nothing lost", async () => {
+    await fc.assert(
+      fc.asyncProperty(objectsOf(kind, { older: true }), async (object) => {
+        const newer = await throughWebhook(object, kinds[kind].apiVersion);
+        expect(bare(await throughWebhook(newer, olderApiVersion(kind)))).toEqual(object);
       }),
       runs,
     );

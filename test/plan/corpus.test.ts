@@ -4,6 +4,7 @@ import { manifestsIn } from "../../src/input/manifests.ts";
 import { sourceOf } from "../../src/input/sources.ts";
 import { planChange } from "../../src/plan/change.ts";
 import { engines } from "../../src/rollout/engine.ts";
+import { rollwright } from "../support/cli.ts";
 import { corpus, describeWith } from "../support/needs.ts";
 
 describeWith(["corpus"], "providers' unedited manifests", () => {
@@ -15,9 +16,15 @@ describeWith(["corpus"], "providers' unedited manifests", () => {
   const workers = ({ pools }) => pools.find(({ kind }) => kind === "MachineDeployment");
   const files = ["openstack.yaml", "aws-v1beta1.yaml", "aws-eks-v1beta1.yaml"];
 
-  test.each([...files, "azure-machinepool-v1beta1.yaml"])("%s is unchanged against itself", async (file) => {
-    expect(await planOf(file)).toMatchObject({ outcome: "unchanged", timeline: [] });
-  });
+  test.each([...files, "azure-machinepool-v1beta1.yaml"])(
+    "%s is unchanged against itself and its converted form",
+    async (file) => {
+      const { stdout: converted } = await rollwright(["convert", corpus("manifests", file)]);
+      for (const result of [await planOf(file), await planOf(file, () => converted)]) {
+        expect(result).toMatchObject({ outcome: "unchanged", timeline: [] });
+      }
+    },
+  );
 
   test.each(files)("a label edit of %s replaces nothing", async (file) => {
     const labelled = (text) => {
