@@ -21,7 +21,7 @@ describe.each([
     dir = kept ? join(kept, system) : mkdtempSync(join(tmpdir(), "rollwright-prediction-"));
     mkdirSync(dir, { recursive: true });
     observed = await observe(system, scenarios, dir);
-  }, 1_200_000);
+  }, 1_800_000);
   afterAll(() => void (kept || rmSync(dir, { recursive: true })));
 
   test.each(scenarios)("foretells $name", async (scenario) => {

@@ -16,8 +16,8 @@ const exports = {
 };
 /** Longer than any wait in a rollout that is still moving. */
 const patience = 100;
-/** Started all at once, they would queue for the CPU in step. */
-const stagger = 3000;
+/** Two cores carry about eight of them at a time. With more, what is timed is the queue for the CPU. */
+const stagger = 20_000;
 
 const fileOf = (dir: string, { name }: Rollout, part: string) => join(dir, `${name}-${part}.json`);
 const listOf = (items: object[]) => JSON.stringify({ apiVersion: "v1", kind: "List", items });
