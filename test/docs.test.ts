@@ -28,7 +28,7 @@ const linksIn = (page) =>
   });
 
 test("every relative link and anchor resolves", () => {
-  const links = ["CHANGELOG.md", "examples/README.md", ...manual].flatMap(linksIn);
+  const links = ["README.md", "CHANGELOG.md", "examples/README.md", ...manual].flatMap(linksIn);
   const broken = links.filter(({ file, anchor }) => !existsSync(file) || (anchor && !anchorsOf(file).includes(anchor)));
   expect(links.length).toBeGreaterThan(100);
   expect(broken.map(({ page, link }) => `${page}: ${link}`)).toEqual([]);
