@@ -178,8 +178,14 @@ describeWith([...controlPlanePrograms, "lsof", "pgrep"], "a sandbox, a manager a
     expect([tokens.length > 0, keys.length > 0]).toEqual([true, true]);
     const reporting = [kinds.Cluster, kinds.MachineDeployment, kinds.MachineSet, kinds.Machine, kinds.KubeadmConfig];
     const objects = (await Promise.all(reporting.map((kind) => api.list<any>(kind)))).flat();
-    const events = await api.list(defineKind("v1", "Event"));
-    expect(events.length).toBeGreaterThan(0);
+    // Taking a machine away is sure to record an Event.
+    const [pool] = await api.list(kinds.MachineDeployment, { namespace: "sound" });
+    await api.patch(pool!, { spec: { replicas: 0 } });
+    const events = await eventually(async () => {
+      const recorded = await api.list(defineKind("v1", "Event"));
+      expect(recorded.map(({ reason }: any) => reason)).toContain("DeletingScaleDown");
+      return recorded;
+    });
     const shown = [
       manager.output(),
       updater.output(),
