@@ -72,8 +72,10 @@ async function compareEngines(seed, print) {
 
 /** Plans an export of the fleet as it is now, with nothing more applied. */
 function planExport(trial: Trial, { engine, rules, durations, workloads }) {
+  // A real export's UIDs are not the ones that the plan's own store hands out.
+  const withOtherUids = (objects) => JSON.parse(JSON.stringify(objects).replaceAll("-4000-8000-", "-4000-9000-"));
   const exported = ({ api }, ...only) =>
-    structuredClone((only.length > 0 ? only : api.kinds()).flatMap((kind) => api.all(kind)));
+    withOtherUids((only.length > 0 ? only : api.kinds()).flatMap((kind) => api.all(kind)));
   const from = exported(trial);
   const owners = workloads.filter(({ kind }) => kind === "Deployment");
   const dump = [...owners, ...exported(trial.shop, k8s.Node, k8s.Pod, k8s.PodDisruptionBudget)];
