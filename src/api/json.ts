@@ -94,3 +94,10 @@ export function withoutEmpty(value: unknown): unknown {
   const kept = entries.filter(([, field]) => field !== undefined);
   return kept.length === 0 ? undefined : Object.fromEntries(kept);
 }
+
+/** The values that `actual` has for the fields that `shape` sets. */
+export function withKeysOf(shape: unknown, actual: unknown): unknown {
+  if (!isObject(actual) || !isObject(shape)) return actual;
+  const keys = Object.keys(shape).filter((key) => shape[key] !== undefined);
+  return Object.fromEntries(keys.map((key) => [key, withKeysOf(shape[key], actual[key])]));
+}

@@ -1,5 +1,5 @@
 import { type Kind, type KubeObject, keyOf, kindOf } from "../api/object.ts";
-import { type Api, ApiError, failedWith, type Scope } from "./port.ts";
+import { type Api, ApiError, failedWith, inScope, type Scope } from "./port.ts";
 import { Store } from "./store.ts";
 
 export interface CachePolicy extends Scope {
@@ -63,9 +63,27 @@ export class Cache {
     return result;
   }
 
-  /** Takes in a consistent list, for when an object's absence from the cache proves too little. */
-  async catchUp(kind: Kind): Promise<void> {
-    for (const object of await this.api.list(kind, this.#policyFor(kind))) this.#learn(object);
+  /** Takes in a consistent list. Returns whether the cache was behind. */
+  async catchUp(kind: Kind, within: Scope = {}): Promise<boolean> {
+    const store = this.store(kind);
+    const scope = { ...this.#policyFor(kind), ...within };
+    const cached = (): KubeObject[] => [...store.objects.values()].filter((object) => inScope(object, scope));
+    const before = new Set(cached());
+    const listed = await this.api.list(kind, scope);
+    for (const object of listed) this.#learn(object);
+    // One that the list lacks may only have lost its label, so it is asked for by name.
+    const keys = new Set(listed.map(keyOf));
+    await Promise.all([...before].filter((object) => !keys.has(keyOf(object))).map((object) => this.reread(object)));
+    const after = cached();
+    return after.length !== before.size || after.some((object) => !before.has(object));
+  }
+
+  async reread(object: KubeObject): Promise<void> {
+    await this.write(object, this.api.get(kindOf(object), object.metadata.namespace, object.metadata.name));
+  }
+
+  expectEcho(written: KubeObject, sentAt: number): void {
+    this.#stores.get(kindOf(written))?.expectEcho(written, sentAt);
   }
 
   get inDoubt(): boolean {

@@ -3,9 +3,9 @@ import { type Kind, type KubeObject, kindOf } from "../api/object.ts";
 import type { Cache } from "./cache.ts";
 import { isApplied } from "./fields.ts";
 import type { Members } from "./indexes.ts";
-import type { Api, Contract, DeleteOptions } from "./port.ts";
+import type { Api, Contract, DeleteOptions, Scope } from "./port.ts";
 import { whole } from "./slots.ts";
-import type { Selection, Store, Tally } from "./store.ts";
+import { type Selection, type Store, type Tally, versionOf } from "./store.ts";
 import { NotReady, type Reader } from "./topic.ts";
 
 /**
@@ -14,9 +14,9 @@ import { NotReady, type Reader } from "./topic.ts";
  */
 export class Kube {
   readonly #cache: Cache;
-  readonly #reader: Reader;
+  readonly #reader: Reader & { now?: number };
 
-  constructor(cache: Cache, reader: Reader) {
+  constructor(cache: Cache, reader: Reader & { now?: number }) {
     this.#cache = cache;
     this.#reader = reader;
   }
@@ -58,14 +58,19 @@ export class Kube {
     return this.#store(kind).tally(this.#reader, tally, key);
   }
 
-  /** Makes the cache show every object of a kind that exists now. It lists them all, so it is for rare cases. */
-  catchUp(kind: Kind): Promise<void> {
-    return this.#cache.catchUp(kind);
+  /** Whether the cache is known to hold every change to this kind up to that time. */
+  isCurrentAt(kind: Kind, time: number): boolean {
+    return this.#store(kind).currentAt >= time;
+  }
+
+  /** Makes the cache show these objects as they are now, and returns whether it was behind. It lists them all. */
+  catchUp(kind: Kind, within?: Scope): Promise<boolean> {
+    return this.#cache.catchUp(kind, within);
   }
 
   /** Makes the cache show this object as it is now. */
-  async reread(object: KubeObject): Promise<void> {
-    await this.#cache.write(object, this.api.get(kindOf(object), object.metadata.namespace, object.metadata.name));
+  reread(object: KubeObject): Promise<void> {
+    return this.#cache.reread(object);
   }
 
   contractOf(kind: Kind): Contract {
@@ -80,14 +85,20 @@ export class Kube {
   /** Fails with a conflict if the object has changed since it was read; the runtime then starts the pass again. */
   async patch<T extends KubeObject>(object: T, patch: MergePatch<T> | MergePatch<KubeObject>): Promise<T> {
     const change = mergePatchBetween(object, mergePatch(object, patch));
-    return change ? this.#cache.write(object, this.api.patch(object, guarded(object, change))) : object;
+    return change ? this.#change(object, change) : object;
   }
 
   /** Makes `status` the object's whole status, under the same precondition as `patch`. */
   async setStatus<T extends KubeObject>(object: T, status: T["status"]): Promise<T> {
     const change = mergePatchBetween(object.status ?? {}, status);
-    if (!change) return object;
-    return this.#cache.write(object, this.api.patch(object, guarded(object, { status: change }), "status"));
+    return change ? this.#change(object, { status: change }, "status") : object;
+  }
+
+  async #change<T extends KubeObject>(object: T, change: object, subresource?: "status"): Promise<T> {
+    const sentAt = this.#reader.now;
+    const written = await this.#cache.write(object, this.api.patch(object, guarded(object, change), subresource));
+    if (sentAt !== undefined && versionOf(written) !== versionOf(object)) this.#cache.expectEcho(written, sentAt);
+    return written;
   }
 
   /** Creates or updates by server-side apply. It never brings back an object that was deleted meanwhile. */

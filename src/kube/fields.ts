@@ -82,13 +82,19 @@ function isGranular(name: string, want: unknown, mine: FieldSet | undefined): bo
   return filled(mine) !== undefined || (want !== undefined && !filled(want));
 }
 
+/** A list's item is owned by its value, as in `v:"a"`, or by its identifying fields, as in `k:{"name":"a"}`. */
+function isKeyOf(key: string, item: unknown): boolean {
+  const identity = JSON.parse(key.slice(2));
+  if (key.startsWith("v:")) return equal(identity, item);
+  return isObject(item) && Object.entries(identity).every(([field, value]) => item[field] === value);
+}
+
 /** Whether a keyed list holds each wanted item, and no other of ours. */
 function hasItems(have: unknown[], want: unknown[], mine: FieldSet): boolean {
   const keys = Object.keys(mine).filter((key) => key.startsWith("k:"));
   if (keys.length === 0 || keys.length !== want.length) return false;
   return keys.every((key) => {
-    const identity = Object.entries(JSON.parse(key.slice(2)));
-    const matches = (item: unknown) => isObject(item) && identity.every(([field, value]) => item[field] === value);
+    const matches = (item: unknown): boolean => isKeyOf(key, item);
     const [had, wanted] = [have.find(matches), want.find(matches)];
     return isObject(had) && isObject(wanted) && merge(had, wanted, mine[key] ?? none, []) === had;
   });
@@ -163,4 +169,31 @@ function without(fields: FieldSet, change: JsonObject): FieldSet {
     result = kept && filled(kept) ? { ...rest, [`f:${name}`]: kept } : rest;
   }
   return result;
+}
+
+function extract(value: unknown, fields: FieldSet): unknown {
+  const names = Object.keys(fields).filter((name) => name !== ".");
+  if (Array.isArray(value) && names.length > 0) {
+    return value.flatMap((item) => {
+      const key = names.find((name) => isKeyOf(name, item));
+      return key ? [extract(item, fields[key] ?? none)] : [];
+    });
+  }
+  if (!isObject(value) || names.length === 0) return value;
+  const present = names.map((name) => name.slice(2)).filter((name) => Object.hasOwn(value, name));
+  return Object.fromEntries(present.map((name) => [name, extract(value[name], fields[`f:${name}`] ?? none)]));
+}
+
+/** The fields that a manager has applied, as they are now. Applying that again changes nothing. */
+export function appliedBy<T extends KubeObject>(object: T, manager: string): T | undefined {
+  const fields = ownedBy(object, manager);
+  if (!fields?.["f:spec"]) return undefined;
+  const { apiVersion, kind, metadata } = object;
+  const owned = extract(object, fields) as T;
+  return {
+    ...owned,
+    apiVersion,
+    kind,
+    metadata: { ...owned.metadata, name: metadata.name, namespace: metadata.namespace },
+  };
 }

@@ -12,6 +12,8 @@ export interface Pass extends Reader {
   readonly kube: Kube;
   /** When this pass began. */
   readonly now: number;
+  /** Moves `now` to the present, after a long wait. A deadline that was checked before has to be checked again. */
+  refreshNow(): void;
   /** Another cluster, whose changes wake this reconcile too. */
   on(cache: Cache): Kube;
   /** Runs again at a deadline: something is due then. The earliest request wins. */
@@ -80,9 +82,14 @@ class Task implements Pass {
     readonly key: string,
     readonly siblings: Map<string, Task>,
     cache: Cache,
+    private readonly clock: Clock,
     private readonly enqueue: (task: Task) => void,
   ) {
     this.kube = new Kube(cache, this);
+  }
+
+  refreshNow(): void {
+    this.now = this.clock.now();
   }
 
   on(cache: Cache): Kube {
@@ -153,7 +160,7 @@ export class Manager {
 
   add<T extends KubeObject>(typed: Controller<T>): void {
     const controller = typed as unknown as Controller;
-    const { cache } = this.#options;
+    const { cache, clock } = this.#options;
     const tasks = new Map<string, Task>();
     this.#tasks.push(tasks);
     const unlisten = cache.store(controller.kind).listen((before, after) => {
@@ -163,7 +170,7 @@ export class Manager {
       const key = keyOf((after ?? before) as KubeObject);
       let task = tasks.get(key);
       if (!task && is) {
-        task = new Task(controller, key, tasks, cache, this.#enqueue);
+        task = new Task(controller, key, tasks, cache, clock, this.#enqueue);
         tasks.set(key, task);
       }
       task?.wake();
@@ -214,7 +221,7 @@ export class Manager {
     while (task.timers.length > 0) task.timers.pop()?.cancel();
     task.passes++;
     task.state = "running";
-    task.now = clock.now();
+    task.refreshNow();
     if (!task.postponing) task.postponedUntil = undefined;
     task.postponing = false;
     task.deadline = task.upkeep = Number.POSITIVE_INFINITY;

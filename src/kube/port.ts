@@ -8,14 +8,19 @@ export interface Scope {
   namespace?: string;
   /** Only objects that carry this label, with any value. */
   hasLabel?: string;
+  /** With `hasLabel`, only this value of it. */
+  labelValue?: string;
   /** Only the pods bound to this Node. For lists, not watches. */
   nodeName?: string;
 }
 
-export function inScope({ metadata, spec }: KubeObject, { namespace, hasLabel, nodeName }: Scope): boolean {
+export function inScope({ metadata, spec }: KubeObject, scope: Scope): boolean {
+  const { namespace, hasLabel, labelValue, nodeName } = scope;
   if (nodeName && (spec as { nodeName?: string } | undefined)?.nodeName !== nodeName) return false;
   if (namespace && metadata.namespace && metadata.namespace !== namespace) return false;
-  return !hasLabel || metadata.labels?.[hasLabel] !== undefined;
+  if (!hasLabel) return true;
+  const value = metadata.labels?.[hasLabel];
+  return value !== undefined && value === (labelValue ?? value);
 }
 
 export interface WatchSink<T extends KubeObject> {

@@ -44,6 +44,8 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
   synced = false;
   error: Error | undefined;
   contract: Contract = "v1beta2";
+  /** The latest time at which the watch is known to have missed nothing. */
+  currentAt = Number.NEGATIVE_INFINITY;
 
   readonly #tallies = new Map<Tally<T, unknown>, Map<string, Group>>();
   readonly #listeners = new Set<Listener<T>>();
@@ -51,6 +53,7 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
   readonly #gone = new Set<string>();
   readonly #trim: (object: T) => T;
   #watchedVersion = "0";
+  #awaitedEcho: { version: string; sentAt: number } | undefined;
 
   constructor(trim: (object: T) => T = whole) {
     this.#trim = trim;
@@ -75,18 +78,19 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
     for (const uid of lingering) this.#gone.add(uid);
     for (const object of objects) this.#accept(object);
     this.#watchedVersion = listedAt;
+    this.#awaitedEcho = undefined;
     this.synced = true;
     this.error = undefined;
     this.readiness.changed();
   }
 
   put(object: T): void {
-    this.#watchedVersion = versionOf(object);
+    this.#watchedUpTo(versionOf(object));
     this.#accept(object);
   }
 
   remove(object: T): void {
-    this.#watchedVersion = versionOf(object);
+    this.#watchedUpTo(versionOf(object));
     this.#gone.delete(object.metadata.uid ?? "");
     const key = keyOf(object);
     const cached = this.objects.get(key);
@@ -102,6 +106,19 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
   /** Takes in the reply to a request, unless the watch has already gone past it. */
   learn(object: T): void {
     if (!(compareResourceVersions(versionOf(object), this.#watchedVersion) <= 0)) this.#accept(object);
+  }
+
+  /** A watch is in order. So once it shows a write of ours, it has shown all that came before that was sent. */
+  expectEcho(written: T, sentAt: number): void {
+    this.#awaitedEcho ??= { version: versionOf(written), sentAt };
+    this.#watchedUpTo(this.#watchedVersion);
+  }
+
+  #watchedUpTo(version: string): void {
+    this.#watchedVersion = version;
+    if (!this.#awaitedEcho || !(compareResourceVersions(this.#awaitedEcho.version, version) <= 0)) return;
+    this.currentAt = Math.max(this.currentAt, this.#awaitedEcho.sentAt);
+    this.#awaitedEcho = undefined;
   }
 
   /** Takes in that a request found this object gone. */

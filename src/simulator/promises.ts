@@ -5,6 +5,7 @@ import { k8s, type Pod } from "../api/kubernetes.ts";
 import { hasAnnotation, isDeleting, type Kind, type KubeObject, keyFor, keyOf, kindOf } from "../api/object.ts";
 import type { Machine, MachineDrainRule } from "../api/types.ts";
 import { kindOfRef } from "../controllers/contract.ts";
+import { machineViewAge } from "../controllers/recheck.ts";
 import { drainBehavior, rulesForMachine } from "../disruption/drain-order.ts";
 import { isFinished } from "../disruption/pod.ts";
 import type { Budget } from "../rollout/budget.ts";
@@ -39,6 +40,7 @@ export class Promises {
   lag = 0;
   readonly #world: World;
   readonly #earlierBudgets = new Map<string, { budget: Budget; until: number }[]>();
+  readonly #takenByUsers: { pool: PoolCount; at: number }[] = [];
   readonly #watchedKinds = new Set<Kind>();
 
   constructor(world: World) {
@@ -54,6 +56,8 @@ export class Promises {
     }
     world.pools.listen((pool, before, after) => {
       if (after && isDeleting(after)) this.#watchInfrastructure(after);
+      if (this.userIsWriting && isAvailable(before) && !isAvailable(after))
+        this.#takenByUsers.push({ pool, at: clock.now() });
       if (this.userIsWriting) return;
       this.#checkBudget(pool, before, after);
       if (before && after && !updateOf(before) && updateOf(after)?.affectsAvailability)
@@ -89,7 +93,10 @@ export class Promises {
     if (added && budgets.every(({ replicas, maxSurge }) => pool.machines > replicas + maxSurge)) {
       this.#break(`creating ${name} made ${pool.machines} machines, but ${allowed}`);
     }
-    if (taken && budgets.every(({ replicas, maxUnavailable }) => pool.available < replicas - maxUnavailable)) {
+    // No check can see a deletion that lands as it is made.
+    const seenUpTo = this.lag > 0 ? clock.now() - machineViewAge : Number.POSITIVE_INFINITY;
+    const unseen = this.#takenByUsers.filter((one) => one.pool === pool && one.at >= seenUpTo).length;
+    if (taken && budgets.every(({ replicas, maxUnavailable }) => pool.available + unseen < replicas - maxUnavailable)) {
       this.#break(`taking ${name} left ${pool.available} available, but ${allowed}`);
     }
     if (touched && budgets.every(({ maxUnavailable }) => pool.updatingHarmlessly > Math.max(1, maxUnavailable))) {

@@ -112,6 +112,8 @@ function machineProvider(options: ProviderOptions): Controller<Machine> {
     async reconcile(machine, pass) {
       const { kube, now } = pass;
       const cluster = clusterOf(kube, machine);
+      // A kubelet knows nothing of pauses.
+      if (machine.status?.nodeRef && !isDeleting(machine)) await followUpdate(options, pass, machine);
       if (isPaused(machine, cluster)) return;
       const isOurs = (object: KubeObject | undefined): object is KubeObject =>
         object !== undefined && controllerOf(object)?.uid === machine.metadata.uid && serves(object);
@@ -136,7 +138,7 @@ function machineProvider(options: ProviderOptions): Controller<Machine> {
         else await kube.setFinalizer(stored, providerFinalizer, false);
         return;
       }
-      if (machine.status?.nodeRef) return followUpdate(options, pass, machine);
+      if (machine.status?.nodeRef) return;
       if (
         isDeleting(machine) ||
         !cluster?.infrastructureProvisioned ||

@@ -1,7 +1,8 @@
 // Faults that seeds or reading turned up, each as small as it can be made.
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { conditionOf } from "../../src/api/conditions.ts";
 import { annotations } from "../../src/api/keys.ts";
+import { kinds } from "../../src/api/kinds.ts";
 import { k8s } from "../../src/api/kubernetes.ts";
 import { isDeleting } from "../../src/api/object.ts";
 import { engines } from "../../src/rollout/engine.ts";
@@ -11,11 +12,16 @@ import {
   configTemplate,
   deployment,
   hostedCluster,
+  kubeadmCluster,
+  machineSpec,
+  machineTemplate,
   rolling,
+  templateRef,
   version,
   versionRule,
 } from "../support/fleet.ts";
 import { minutes, Scenario } from "../support/scenario.ts";
+import { testMachines } from "./witness.ts";
 
 const poolOf = (patches, options = {}) =>
   Scenario.settled([...hostedCluster(), deployment("web", ...patches)], options);
@@ -165,4 +171,143 @@ test("a machine that came up while its cluster was cut off is not shut down unse
   s.world.setReachable("default/shop", true);
   await s.settle();
   expect([s.machines().length, s.shop.api.all(k8s.Node).length]).toEqual([1, 1]);
+});
+
+const planeOf = (s) => s.api.all(kinds.KubeadmControlPlane)[0];
+
+test.each(
+  [
+    {
+      fleet: "pool",
+      objects: [...hostedCluster(), deployment("web", rolling(0, 1))],
+      edit: (s) => s.edit(version("v1.33.5")),
+    },
+    {
+      fleet: "control plane",
+      objects: kubeadmCluster(rolling(0, undefined)),
+      edit: (s) => s.patch(planeOf(s), { spec: { version: "v1.33.5" } }),
+    },
+  ].flatMap((one) => [0, 1, 2].map((at) => ({ ...one, at }))),
+)("a $fleet whose watch lags takes no machine after someone has deleted machine $at", async ({ objects, edit, at }) => {
+  const s = await Scenario.settled(objects);
+  s.setLag(35_000);
+  await edit(s);
+  await s.advance(10_000);
+  const deleted = s.machines()[at];
+  await s.delete(deleted);
+  await s.advance(30_000);
+  expect(
+    s
+      .machines()
+      .filter(isDeleting)
+      .map(({ metadata }) => metadata.name),
+  ).toEqual([deleted.metadata.name]);
+});
+
+test("a rollout whose watch keeps up lists its machines only at the start", async () => {
+  const s = await poolOf([{ replicas: 10 }, rolling(0, 1)]);
+  const { api } = s;
+  const list = api.list.bind(api);
+  let lists = 0;
+  api.list = (kind, scope) => {
+    lists += Number(kind === kinds.Machine);
+    return list(kind, scope);
+  };
+  await s.advance(minutes(1));
+  await s.edit(version("v1.33.5"));
+  await s.settle();
+  expect([s.seen.deleted, lists]).toEqual([10, 1]);
+});
+
+test("a machine whose update ends while its cluster is cut off is not available until its Node is seen", async () => {
+  const s = await poolOf([{ replicas: 1 }, rolling(0, 1)], { rules: versionRule(true) });
+  await s.edit(version("v1.33.5"));
+  await s.advance(10_000);
+  s.world.setReachable("default/shop", false);
+  await s.advance(minutes(2));
+  expect(conditionOf(s.machines()[0], "Available")).toMatchObject({ status: "False", reason: "ConnectionDown" });
+  s.world.setReachable("default/shop", true);
+  await s.settle();
+  expect(conditionOf(s.machines()[0], "Available")?.status).toBe("True");
+});
+
+const firstTenMinutes = { rollout: { windows: [{ start: "0 * * * *", durationSeconds: 600 }] } };
+
+test.each([
+  {
+    fleet: "pool",
+    objects: [...hostedCluster(), deployment("web", rolling(0, 1), firstTenMinutes)],
+    edit: (s) => s.edit(version("v1.33.5")),
+  },
+  {
+    fleet: "control plane",
+    objects: kubeadmCluster(rolling(0, undefined), firstTenMinutes),
+    edit: (s) => s.patch(planeOf(s), { spec: { version: "v1.33.5" } }),
+  },
+])("a $fleet takes no machine if its window shuts while the extension is being asked", async ({ objects, edit }) => {
+  const s = await Scenario.settled(objects, { rules: [] });
+  await s.advance(minutes(70) - 10_000 - s.seconds * 1000);
+  s.faults.hookFate = () => "slow";
+  await edit(s);
+  await s.advance(minutes(40));
+  expect(s.seen).toMatchObject({ deleted: 0, minAvailable: 3 });
+  await s.settle();
+  expect(s.versions()).toEqual(Array(3).fill("v1.33.5"));
+});
+
+test.each([1, 3])(
+  "a control plane of %i whose machines are all deleted is drained, and leaves no Node",
+  async (replicas) => {
+    const s = await Scenario.settled(kubeadmCluster({ replicas }), {
+      workloads: app(
+        "dns",
+        2,
+        { maxUnavailable: 1 },
+        { tolerations: [{ key: "node-role.kubernetes.io/control-plane", operator: "Exists" }] },
+      ),
+    });
+    for (const machine of s.machines()) await s.delete(machine);
+    await s.settle();
+    expect(s.seen).toMatchObject({ created: replicas, deleted: replicas });
+    expect(s.shop.api.all(k8s.Node)).toHaveLength(replicas);
+  },
+);
+
+test("a pool says so when a kubelet stays at another version", async () => {
+  const s = await poolOf([]);
+  const [machine] = s.machines();
+  const node = s.nodeOf(machine);
+  s.shop.api.put({ ...node, status: { ...node.status, nodeInfo: { kubeletVersion: "v1.33.1" } } });
+  await s.settle();
+  expect(s.hold()).toEqual({ reason: "AwaitingKubelet", message: expect.stringContaining(machine.metadata.name) });
+});
+
+describe("a template that was edited under its name", () => {
+  const sizes = (s) => s.api.all(testMachines).map(({ spec }) => spec.size);
+  const resize = { name: "resize", paths: [["infrastructureMachine", "size"]], affectsAvailability: true };
+  async function edited(rules) {
+    const s = await poolOf([rolling(0, 1)], { rules });
+    await s.patch(machineTemplate("small"), { spec: { template: { spec: { size: "large" } } } });
+    await s.create(machineTemplate("renamed", { size: "large" }));
+    await s.settle();
+    return s;
+  }
+
+  test("does not ride along with another in-place update", async () => {
+    const s = await edited(versionRule(false));
+    await s.edit(version("v1.33.5"));
+    await s.settle();
+    expect([s.seen.updated, sizes(s)]).toEqual([3, Array(3).fill("small")]);
+  });
+
+  test.each([
+    { rules: versionRule(false), seen: { deleted: 3, updated: 0 } },
+    { rules: [resize], seen: { deleted: 0, updated: 3, minAvailable: 2 } },
+  ])("is rolled out by a new name as the change that it is: $seen", async ({ rules, seen }) => {
+    const s = await edited(rules);
+    await s.edit(machineSpec({ infrastructureRef: templateRef("renamed") }));
+    await s.settle();
+    expect(s.seen).toMatchObject(seen);
+    expect(sizes(s)).toEqual(Array(3).fill("large"));
+  });
 });

@@ -97,7 +97,8 @@ export function witness(trial: Trial) {
     );
     const mayBeScaling =
       isDeleting(after) && (sizes.size > 1 || editsOf(member) !== 1 || rollout.drain || !isAvailable(before));
-    if (mayBeScaling || trial.intent.engine === "aks") return;
+    const isRepair = isDeleting(after) && isFalse(before, "HealthCheckSucceeded");
+    if (mayBeScaling || isRepair || trial.intent.engine === "aks") return;
     demand(!isKnown(pausedAt.get(member) ?? trial.now), `${name} was taken from a paused pool`);
     if (rollout.windows && isDisrupted(after)) demand(windowIsOpen(trial.now), `${name} was taken outside the windows`);
   }

@@ -328,6 +328,12 @@ function contract(current: () => Api) {
     });
   });
 
+  test("a list can ask for one value of a label", async () => {
+    for (const [size, team] of ["a", "b"].entries()) await api.create(widget({ size }, { labels: { listed: team } }));
+    const listed = await api.list(Widget, { namespace: "default", hasLabel: "listed", labelValue: "b" });
+    expect(listed.map(({ spec }) => spec.size)).toEqual([1]);
+  });
+
   test("a watch gives the state, then each change within its scope, in order", async () => {
     const labels = { watched: "" };
     const first = await api.create(widget({ size: 1 }, { labels }));

@@ -183,6 +183,35 @@ AfterClusterUpgrade v1.34.1`);
     expect(scenario.seen.created).toBe(4);
   });
 
+  test("lets a control plane that is stuck on its first step be steered", async () => {
+    const policy = (policy) => ({ controlPlane: { rollout: policy && { inPlace: { policy } } } });
+    const scenario = await Scenario.settled(withTopology(policy("Require"), small));
+    const plane = () => scenario.api.all(kinds.KubeadmControlPlane)[0];
+    await setTopology(scenario, { version: "v1.34.1" });
+    await scenario.settle();
+    expect([plane().spec.version, scenario.hold(plane())?.reason]).toEqual(["v1.33.4", "InPlaceNotPossible"]);
+    await setTopology(scenario, policy(null));
+    await scenario.settle();
+    expect(new Set(scenario.versions())).toEqual(new Set(["v1.34.1"]));
+  });
+
+  test("gives a deployment that waits its windows and its policy, and nothing else", async () => {
+    const workers = (rest) => ({
+      workers: { machineDeployments: [worker("web", { ...annotated("defer-upgrade"), ...rest })] },
+    });
+    const scenario = await Scenario.settled(withTopology(workers({}), small));
+    await setTopology(scenario, { version: "v1.33.4" });
+    await scenario.settle();
+    const { spec } = deployment(scenario, "web");
+    const steering = { inPlace: { policy: "Require" }, windows: [{ start: "0 22 * * *", durationSeconds: 600 }] };
+    await setTopology(scenario, workers({ replicas: 2, rollout: { ...steering, maxAgeSeconds: 60 } }));
+    await scenario.settle();
+    expect(deployment(scenario, "web").spec).toEqual({ ...spec, rollout: { ...spec.rollout, ...steering } });
+    await setTopology(scenario, workers({}));
+    await scenario.settle();
+    expect(deployment(scenario, "web").spec).toEqual(spec);
+  });
+
   test("creates a new deployment only once the control plane has arrived", async () => {
     const scenario = await Scenario.settled(small);
     const log = machineLog(scenario);

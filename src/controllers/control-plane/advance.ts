@@ -7,6 +7,7 @@ import { deadlinesOf } from "../../rollout/control-plane/change.ts";
 import { decide } from "../../rollout/control-plane/decide.ts";
 import { troubleOf } from "../../rollout/control-plane/quorum.ts";
 import { hold, type Step, type View } from "../../rollout/control-plane/view.ts";
+import { recheckMachines } from "../recheck.ts";
 import { type Observation, reportOnMachines } from "./observe.ts";
 import type { Plane } from "./plane.ts";
 import { viewVerdicts, writeStatus } from "./status.ts";
@@ -26,6 +27,12 @@ export async function advance(
   const observation = await look();
   const { view } = observation;
   const step = await decideWithExtension(plane, view, async () => (await look()).view);
+  const takesMachine = step.kind === "delete" || step.kind === "update";
+  if (takesMachine && (await recheckMachines(plane.pass, plane.namespace, plane.cluster.name))) {
+    // The news may be of a worker, which would not wake this.
+    plane.pass.wake();
+    throw new NotReady("the machines have changed since this pass began");
+  }
   scheduleChecks(plane, view);
   await reportOnMachines(plane, observation, step);
   const verdicts = [...viewVerdicts(view), certificates];
@@ -51,8 +58,10 @@ async function decideWithExtension(plane: Plane, view: View, lookAgain: () => Pr
   if (step.kind !== "ask") return step;
   try {
     const answer = await askAbout(plane, partsNamed(plane, step.machine));
-    // An extension may take half a minute to answer, and an update has no later check of etcd to catch it.
-    const next = decide({ ...(answer.uncovered.length === 0 ? await lookAgain() : view), answer });
+    // An extension may take half a minute to answer. A window may have shut, and no later check of etcd is to come.
+    plane.pass.refreshNow();
+    const isStale = answer.uncovered.length === 0 || plane.pass.now - view.now > 1000;
+    const next = decide({ ...(isStale ? await lookAgain() : view), answer });
     return next.kind === "update" && next.machine !== step.machine ? step : next;
   } catch (error) {
     if (error instanceof NotReady) throw error;
@@ -63,7 +72,7 @@ async function decideWithExtension(plane: Plane, view: View, lookAgain: () => Pr
 
 function scheduleChecks({ pass, ports, controlPlane, machines }: Plane, view: View): void {
   const deadlines = machines.flatMap(({ machine }) => deadlinesOf(controlPlane, machine, ports.engine));
-  for (const { field, at } of deadlines.filter(({ at }) => at > pass.now)) {
+  for (const { field, at } of deadlines.filter(({ at }) => at > view.now)) {
     // `after` is asked for once, so a plan waits for it. The others come round for ever.
     if (field === "after") pass.wakeAt(at);
     else pass.checkAt(at);

@@ -1,6 +1,7 @@
 import { messageOf } from "../../api/errors.ts";
 import { valueAt } from "../../api/json.ts";
 import { annotations } from "../../api/keys.ts";
+import { kinds } from "../../api/kinds.ts";
 import type { Node } from "../../api/kubernetes.ts";
 import { hasAnnotation, isDeleting, type KubeObject, timestamp } from "../../api/object.ts";
 import type { Machine, MachineStatus } from "../../api/types.ts";
@@ -72,7 +73,8 @@ interface Deletion {
   startTimes: StartTimes;
 }
 
-const controlPlaneFacts = (plane: KubeObject | undefined): { deleting: boolean; external: boolean } => ({
+const controlPlaneFacts = (plane: KubeObject | undefined): Record<"ours" | "deleting" | "external", boolean> => ({
+  ours: plane?.kind === kinds.KubeadmControlPlane.kind,
   deleting: plane !== undefined && isDeleting(plane),
   external: valueAt(plane?.status, "externalManagedControlPlane") === true,
 });
@@ -84,6 +86,8 @@ function clusterOutlives(kube: Kube, machine: Machine, { cluster, workload }: Ma
   const ref = cluster.controlPlaneRef;
   const plane = ref && kube.select(kindOfRef(ref), namespace, ref.name, controlPlaneFacts);
   if (plane?.deleting) return false;
+  // Ours holds on to its last machine until it has made another.
+  if (plane?.ours && cluster.controlPlaneInitialized) return true;
   // A worker in a cluster that answers is always drained, whoever runs its control plane.
   if (plane?.external || (!isControlPlaneMachine(machine) && (workload || !ref))) return true;
   return censusOf(kube, namespace, machine.spec.clusterName, "controlPlane").staying > 0;

@@ -1,4 +1,4 @@
-import { conditionOf, type Verdict, verdict, withConditions } from "../../api/conditions.ts";
+import { conditionOf, isTrue, type Verdict, verdict, withConditions } from "../../api/conditions.ts";
 import { equal, valueAt } from "../../api/json.ts";
 import { annotations } from "../../api/keys.ts";
 import type { Node } from "../../api/kubernetes.ts";
@@ -47,7 +47,7 @@ export function machineStatus(
     facts.paused,
   ];
   const ready = readyVerdict(machine, facts, parts);
-  const { available, availableAt } = availability(machine, ready, now);
+  const { available, availableAt } = availability(machine, ready, node !== undefined, now);
   const upToDate = facts.lineage ? [upToDateVerdict(machine, facts.lineage, node)] : [];
   const initialized = bootstrapped || infrastructureProvisioned;
   const status: MachineStatus = {
@@ -154,8 +154,15 @@ function readyVerdict(machine: Machine, { failingCheck }: MachineFacts, parts: r
   return failingCheck ? verdict("Ready", false, "NotReady", `* ${failingCheck}`) : ready;
 }
 
-function availability(machine: Machine, ready: Verdict, now: number): { available: Verdict; availableAt?: number } {
+function availability(
+  machine: Machine,
+  ready: Verdict,
+  seesNode: boolean,
+  now: number,
+): { available: Verdict; availableAt?: number } {
   if (ready.status !== "True") return { available: verdict("Available", false, "NotReady") };
+  // What was last seen of a Node may keep a machine in service, but never puts it back.
+  if (!seesNode && !isTrue(machine, "Available")) return { available: verdict("Available", false, "ConnectionDown") };
   const known = conditionOf(machine, "Ready");
   const since = Date.parse(known?.status === "True" ? known.lastTransitionTime : timestamp(now));
   const availableAt = since + (machine.spec.minReadySeconds ?? 0) * 1000;

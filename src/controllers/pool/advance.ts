@@ -6,11 +6,12 @@ import { NotReady } from "../../kube/topic.ts";
 import { decidePool } from "../../rollout/pool/decide.ts";
 import { byPods, inOrder } from "../../rollout/pool/picker.ts";
 import { policyOf } from "../../rollout/pool/policy.ts";
-import type { Picker, PoolPolicy, PoolView, Revision, Step } from "../../rollout/pool/view.ts";
+import type { Decision, Picker, PoolPolicy, PoolView, Revision, Step } from "../../rollout/pool/view.ts";
 import type { ClusterFacts } from "../cluster/facts.ts";
 import { observeDisruptions } from "../disruptions.ts";
 import type { Ports } from "../ports.ts";
 import { workerPreflight } from "../preflight.ts";
+import { recheckMachines } from "../recheck.ts";
 import { doubtedAvailability } from "./doubts.ts";
 import { missingTemplate } from "./methods.ts";
 import { takeSteps } from "./steps.ts";
@@ -22,12 +23,18 @@ export interface Pool extends Pick<PoolView, "current" | "old" | "previousReplic
   set: MachineSet;
 }
 
+const takesNode = (step: Step): boolean =>
+  step.kind !== "create" && step.kind !== "giveBack" && step.machine.node !== undefined;
+
+const costsAvailability = (step: Step): boolean => step.kind !== "create" && step.machine.serving;
+
 /** Observes the rest of a pool's surroundings, decides, and acts. Returns what the pool waits for. */
 export async function advancePool(ports: Ports, pass: Pass, pool: Pool): Promise<Hold | undefined> {
   const { kube, now } = pass;
   const { object, set, cluster, current, old } = pool;
   const policy = policyOf(object, ports.engine);
-  const workload = ports.workload(pass, object.metadata.namespace ?? "", object.spec.clusterName);
+  const { namespace = "" } = object.metadata;
+  const workload = ports.workload(pass, namespace, object.spec.clusterName);
   const outdated = old.some(({ machines }) => machines.total > 0);
   const noTemplate = missingTemplate(kube, set);
   const preflight = workerPreflight(kube, set);
@@ -38,20 +45,22 @@ export async function advancePool(ports: Ports, pass: Pass, pool: Pool): Promise
     : undefined;
   const surroundings = unreachable ?? noTemplate ?? (ports.engine.preflightHoldsDisruption ? preflight : undefined);
 
-  const decision = decidePool({
-    ...pool,
-    now,
-    policy,
-    creationHold: noTemplate ?? preflight,
-    rolloutHold: outdated ? (pool.rolloutHold ?? surroundings) : undefined,
-    picker:
-      workload && ports.engine.picksByPods && !object.spec.deletion?.order
-        ? pickerFor(workload, set, policy, [...old, current])
-        : inOrder,
-  });
+  const decide = (): Decision =>
+    decidePool({
+      ...pool,
+      now,
+      policy,
+      creationHold: noTemplate ?? preflight,
+      rolloutHold: outdated ? (pool.rolloutHold ?? surroundings) : undefined,
+      picker:
+        workload && ports.engine.picksByPods && !object.spec.deletion?.order
+          ? pickerFor(workload, set, policy, [...old, current])
+          : inOrder,
+    });
+  let decision = decide();
+  const recheck = decision.steps.some(costsAvailability) && recheckMachines(pass, namespace, object.spec.clusterName);
+  if (recheck && (await recheck)) decision = decide();
   if (decision.dueAt) pass.wakeAt(decision.dueAt);
-  const takesNode = (step: Step): boolean =>
-    step.kind !== "create" && step.kind !== "giveBack" && step.machine.node !== undefined;
   const blind = decision.steps.some(takesNode)
     ? (unreachable ?? (workload && doubtedAvailability(workload, [...old, current])))
     : undefined;

@@ -87,12 +87,13 @@ async function advance(
     if (typeof found !== "string") rolloutHold ??= found;
     old.push({ name, machines: one.machines, method: typeof found === "string" ? found : "replace" });
   }
-  // An extension may take its time, and the pool may have been paused or reverted meanwhile.
+  // An extension may take its time, and the pool may have been paused or reverted, or its window shut, meanwhile.
   const { namespace, name, generation } = deployment.metadata;
   const latest = kube.get(kinds.MachineDeployment, namespace, name);
   if (latest?.metadata.generation !== generation || (latest && isPaused(latest, clusterOf(kube, latest))))
     throw new NotReady("the pool has been edited since this pass began");
-  const closed = old.length > 0 && !rolloutHold ? closedWindow(windows, now) : undefined;
+  pass.refreshNow();
+  const closed = old.length > 0 && !rolloutHold ? closedWindow(windows, pass.now) : undefined;
   if (closed) pass.wakeAt(closed.opensAt);
 
   const recorded = Number(growing.set.metadata.annotations?.[annotations.desiredReplicas]);

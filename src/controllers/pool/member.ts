@@ -11,6 +11,7 @@ import { kindOfRef } from "../contract.ts";
 import { cloneOf, metadataOnly, syncMetadata } from "../machine/clones.ts";
 import { controllerNamed } from "../machine/lineage.ts";
 import { inheritedFrom, machineFor, managers, propagatedFieldsOf } from "./objects.ts";
+import { isMadeFrom, templatedPartOf } from "./origins.ts";
 
 const templateOnly = (set: MachineSet | undefined): unknown =>
   set && [set.metadata.uid, set.spec.template, isPaused(set, undefined)];
@@ -88,6 +89,9 @@ async function syncClone(
   const marked = starting
     ? { ...inherited, annotations: { ...inherited.annotations, [annotations.updateInProgress]: "" } }
     : inherited;
-  await kube.apply(cloneOf(template, machine, marked, ref.name), managers.set);
+  const desired = cloneOf(template, machine, marked, ref.name);
+  // The extension was not asked about edits that a template has had under the name that the machine was made from.
+  const spec = clone && isMadeFrom(clone, template) ? templatedPartOf(clone, template) : desired.spec;
+  await kube.apply({ ...desired, spec }, managers.set);
   return true;
 }

@@ -13,6 +13,7 @@ import type { Method } from "../../rollout/pool/view.ts";
 import { referenced } from "../contract.ts";
 import { askExtension, type InPlaceAnswer, inPlaceHandler } from "../in-place.ts";
 import type { Ports } from "../ports.ts";
+import { originsOf } from "./origins.ts";
 import type { SetMachines } from "./rosters.ts";
 
 export const templateRefsOf = ({ spec }: MachineSet | MachineDeployment): ContractReference[] =>
@@ -82,7 +83,11 @@ export async function methodFor(
     ].join();
     let known = remembered.get(old.machines);
     if (known?.question !== question || known.until <= now) {
-      const answer = await askExtension(ports, kube, "CanUpdateMachineSet", handler, request).catch(explained);
+      const { desired } = request;
+      const asked = originsOf(kube, old.machines, request.current, desired).map((origin) =>
+        askExtension(ports, kube, "CanUpdateMachineSet", handler, { current: origin, desired }),
+      );
+      const answer = await Promise.all(asked).then(strictestOf, explained);
       const final = typeof answer !== "string" && (answer.uncovered.length === 0 || policy !== "Require");
       known = { question, result: answer, until: final ? Number.POSITIVE_INFINITY : now + askAgainAfter };
       remembered.set(old.machines, known);
@@ -99,6 +104,11 @@ export async function methodFor(
     return replaceBecause(`the extension does not cover ${result.uncovered.slice(0, 10).join(", ")}`);
   return result.affectsAvailability ? "disruptiveUpdate" : "harmlessUpdate";
 }
+
+const strictestOf = (answers: InPlaceAnswer[]): InPlaceAnswer => ({
+  uncovered: [...new Set(answers.flatMap(({ uncovered }) => uncovered))],
+  affectsAvailability: answers.some(({ affectsAvailability }) => affectsAvailability),
+});
 
 function explained(error: unknown): string {
   if (error instanceof NotReady) throw error;

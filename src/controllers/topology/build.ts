@@ -14,6 +14,7 @@ import { defaultedVariables } from "../../topology/variables.ts";
 import { withoutStatus } from "./blueprint.ts";
 import type { Context } from "./context.ts";
 import { copyAt, shimName } from "./observe.ts";
+import { steer } from "./steer.ts";
 import { converge, patchCluster, rotate } from "./write.ts";
 
 export interface Desired {
@@ -109,6 +110,8 @@ async function writeMember(
     if (!stored) checkVacant(context, object);
     stored = await converge(context, stored, object);
   }
+  if (withheld && stored && !isDeleting(stored))
+    stored = await steer(context, member, stored, desired.templates.get(member.slots[0] as Slot));
   const check = stored && healthCheckOf(cluster, member);
   if (check) {
     await converge(

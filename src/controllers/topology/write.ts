@@ -1,5 +1,5 @@
 /** Writes a topology's objects, taking neither a provider's defaults nor other owners' fields for drift. */
-import { differences, isObject, type MergePatch } from "../../api/json.ts";
+import { differences, isObject, type MergePatch, withKeysOf } from "../../api/json.ts";
 import { kinds } from "../../api/kinds.ts";
 import { idOf, type KubeObject } from "../../api/object.ts";
 import { isApplied, ownedBy } from "../../kube/fields.ts";
@@ -41,13 +41,6 @@ function covers(stored: unknown, wanted: unknown): boolean {
   }
   if (!isObject(wanted)) return stored === wanted;
   return isObject(stored) && Object.keys(wanted).every((key) => covers(stored[key], wanted[key]));
-}
-
-/** The stored values of the fields that `wanted` sets. */
-function asStored(stored: unknown, wanted: unknown): unknown {
-  if (!isObject(stored) || !isObject(wanted)) return stored;
-  const keys = Object.keys(wanted).filter((key) => wanted[key] !== undefined);
-  return Object.fromEntries(keys.map((key) => [key, asStored(stored[key], wanted[key])]));
 }
 
 const topicOf = ({ metadata }: KubeObject): string => `stored ${metadata.uid}`;
@@ -108,7 +101,7 @@ async function claim(context: Context, current: KubeObject, desired: KubeObject)
   const same = {
     ...desired,
     metadata: { ...desired.metadata, uid, resourceVersion },
-    spec: asStored(current.spec, desired.spec),
+    spec: withKeysOf(desired.spec, current.spec),
   };
   const claimed = await send(desired, context.pass.kube.api.apply(same, topologyManager));
   note(context, claimed, desired);

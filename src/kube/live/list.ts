@@ -22,7 +22,7 @@ export interface Listing {
 
 export function collectionPath(resource: Resource, scope: Query, query: Record<string, string>): string {
   const parameters = new URLSearchParams(query);
-  if (scope.hasLabel) parameters.set("labelSelector", scope.hasLabel);
+  if (scope.hasLabel) parameters.set("labelSelector", [scope.hasLabel, scope.labelValue ?? []].flat().join("="));
   if (scope.nodeName) parameters.set("fieldSelector", `spec.nodeName=${scope.nodeName}`);
   if (scope.name) parameters.set("fieldSelector", `metadata.name=${scope.name}`);
   return `${pathOf(resource, scope.namespace)}?${parameters}`;

@@ -23,6 +23,8 @@ const fixes: Record<string, string> = {
   Quarantined:
     "Clear what held the drain, or raise `rollout.drain.timeoutSeconds`; then run `rollwright rollout retry`.",
   AwaitingControlPlane: "Clear what holds up the control plane: workers are not created while it is upgrading.",
+  AwaitingKubelet:
+    "Give the pool an image, or an in-place rule, that installs that version. Then delete those Machines.",
   OutsideWindow: "Correct `rollout.windows`.",
   NoBudget: "Raise `maxUnavailable`, or `maxSurge` and `rollout.inPlace.spares`.",
   KubernetesVersionSkew:

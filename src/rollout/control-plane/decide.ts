@@ -58,10 +58,11 @@ function finishDeletion(view: View): Step | undefined {
   if (!deleting[0]) return undefined;
   const steps = deleting.filter(({ deletion }) => deletion === "held").map((member) => letGo(view, member));
   const step = steps.find(({ kind }) => kind !== "hold") ?? steps[0] ?? awaitDeletion(deleting[0]);
-  if (step.kind !== "hold" || steps.length === 0) return step;
+  // With every machine deleted, a drain may need the new one for its pods.
+  const noneStays = view.members.every(({ deletion }) => deletion === "held" || deletion === "draining");
+  if (step.kind !== "hold" || (steps.length === 0 && !noneStays)) return step;
   // A machine that was deleted by hand stays until the others can do without it, so they must be able to heal.
-  const staying = view.members.length - deleting.length;
-  const rescue = staying === 0 && steps.length === deleting.length ? create(view) : repair(view);
+  const rescue = noneStays ? create(view) : repair(view);
   return rescue && rescue.kind !== "hold" ? rescue : step;
 }
 

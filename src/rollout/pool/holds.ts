@@ -1,4 +1,5 @@
 import type { Hold } from "../../api/conditions.ts";
+import { compareText } from "../../api/object.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Member, Standing } from "./roster.ts";
 import type { PoolView, Revision } from "./view.ts";
@@ -60,7 +61,11 @@ export function waitOf(view: PoolView, ledger: Ledger, hold: Hold | undefined): 
     const message = `${failed} failed to update in place, and inPlace.policy Require forbids a replacement.`;
     return { reason: "InPlaceUpdateFailed", message };
   }
-  if (ledger.old === 0 && ledger.staying === view.policy.replicas) return undefined;
+  if (ledger.old === 0 && ledger.staying === view.policy.replicas) {
+    const behind = listed([[...view.current.machines.kubeletDiffers].sort((a, b) => compareText(a.name, b.name))]);
+    const message = `Waiting for the kubelet of ${behind} to report the pool's version.`;
+    return behind ? { reason: "AwaitingKubelet", message } : undefined;
+  }
   const message = "Any further step would take availability below replicas minus maxUnavailable.";
   return { reason: "NoBudget", message };
 }

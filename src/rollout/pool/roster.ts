@@ -3,6 +3,7 @@ import { equal } from "../../api/json.ts";
 import { annotations } from "../../api/keys.ts";
 import { compareText, hasAnnotation, isDeleting } from "../../api/object.ts";
 import type { Machine } from "../../api/types.ts";
+import { runsVersion } from "../change.ts";
 import {
   deletionHooksOf,
   isMarkedForDeletion,
@@ -45,6 +46,8 @@ export interface Member {
   serving: boolean;
   ready: boolean;
   upToDate: boolean | undefined;
+  /** Its kubelet reports another version than the Machine's. */
+  kubeletDiffers: boolean;
   /** Its pods are being evicted, or are about to be. */
   draining: boolean;
   repairing: boolean;
@@ -80,15 +83,17 @@ export function memberOf(machine: Machine): Member {
     return !hasPreDrainHook && (step?.status !== "True" || step.reason === "DrainingNode");
   };
   const upToDate = conditionOf(machine, "UpToDate");
+  const [version, kubelet] = [machine.spec.version, machine.status?.nodeInfo?.kubeletVersion];
   return {
     name: machine.metadata.name,
     createdAt: machine.metadata.creationTimestamp ?? "",
     standing: standing(),
     node,
-    version: machine.spec.version,
+    version,
     serving,
     ready: !disrupted && isTrue(machine, "Ready"),
     upToDate: update ? false : upToDate && upToDate.status === "True",
+    kubeletDiffers: Boolean(version && kubelet && version !== kubelet && !runsVersion(kubelet, version)),
     draining: node !== undefined && draining(),
     repairing,
     hasPreDrainHook,
@@ -150,6 +155,9 @@ export class Roster {
   upToDate = 0;
   outdated = 0;
   readonly versions = new Map<string, number>();
+  /** By Node name. */
+  readonly servingOn = new Map<string, Member>();
+  readonly kubeletDiffers = new Set<Member>();
   readonly #entries = new Map<string, { member: Member; machine: Machine }>();
   readonly #lines: Partial<Record<Standing, Line>> = {};
 
@@ -171,6 +179,11 @@ export class Roster {
 
   machine(name: string): Machine | undefined {
     return this.#entries.get(name)?.machine;
+  }
+
+  /** A scan, so not for each event. */
+  all(): Machine[] {
+    return Array.from(this.#entries.values(), ({ machine }) => machine);
   }
 
   /** Returns whether anything that a decision reads has changed. */
@@ -196,7 +209,13 @@ export class Roster {
     return true;
   }
 
-  #count({ serving, ready, upToDate, version }: Member, step: number): void {
+  #count(member: Member, step: 1 | -1): void {
+    const { serving, ready, upToDate, version, node } = member;
+    if (member.kubeletDiffers) this.kubeletDiffers[step > 0 ? "add" : "delete"](member);
+    if (serving && node !== undefined) {
+      if (step > 0) this.servingOn.set(node, member);
+      else this.servingOn.delete(node);
+    }
     if (serving) this.serving += step;
     if (ready) this.ready += step;
     if (upToDate === true) this.upToDate += step;
