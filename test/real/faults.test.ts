@@ -1,39 +1,16 @@
 // Each fault strikes two rollouts that are under way, one by replacement and one in place.
 import { execFile } from "node:child_process";
-import { once } from "node:events";
-import { connect, createServer, type Socket } from "node:net";
-import { pipeline } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, onTestFailed, onTestFinished, test } from "vitest";
 import { k8s } from "../../src/api/kubernetes.ts";
-import { components } from "../../src/sandbox/components.ts";
 import { freePort } from "../../src/sandbox/programs.ts";
 import { parseRules } from "../../src/updater/rules-file.ts";
 import { newImage, newVersion, rulesDocument, rulesFile } from "../support/example-pool.ts";
 import { expectWithinBudget, type Pool, startPool } from "../support/live-pool.ts";
 import { controlPlanePrograms, describeWith, program } from "../support/needs.ts";
-import { type ApiServer, eventually, startDaemon, startSandbox } from "../support/sandbox.ts";
-
-/** A way to a server that can be cut, and then swallows what it is sent. */
-async function relayTo({ hostname, port }: URL) {
-  const sockets = new Set<Socket>();
-  let cut = false;
-  const server = createServer((socket) => {
-    sockets.add(socket.on("error", () => {}));
-    if (!cut) pipeline(socket, connect(Number(port), hostname), socket, () => {});
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const setCut = (value: boolean) => {
-    cut = value;
-    for (const socket of sockets) socket.destroy();
-  };
-  onTestFinished(() => {
-    server.close();
-    setCut(true);
-  });
-  return { host: `127.0.0.1:${(server.address() as any).port}`, setCut };
-}
+import { relayedKubeconfig } from "../support/relay.ts";
+import { type ApiServer, eventually, restartApiServer, startDaemon, startSandbox } from "../support/sandbox.ts";
 
 describeWith([...controlPlanePrograms, "etcdctl"], "rollouts on real Kubernetes finish within every budget", () => {
   let sandbox: ApiServer;
@@ -116,14 +93,6 @@ describeWith([...controlPlanePrograms, "etcdctl"], "rollouts on real Kubernetes 
     }
   }
 
-  /** The controller manager and the scheduler would come back by themselves, but after backing off for up to a minute. */
-  async function restartApiServer(meanwhile: () => Promise<unknown>) {
-    await sandbox.controlPlane.stop("kube-apiserver", "kube-controller-manager", "kube-scheduler");
-    await meanwhile();
-    await sandbox.controlPlane.start("kube-apiserver");
-    await sandbox.controlPlane.start(...components);
-  }
-
   test("when the leader is killed", async () => {
     const { leader } = await leaderAndStandby("killed");
     await startRollouts();
@@ -151,7 +120,7 @@ describeWith([...controlPlanePrograms, "etcdctl"], "rollouts on real Kubernetes 
   test("when the API server is killed, and stays away for longer than the leader may lead", async () => {
     const { leader } = await leaderAndStandby("deposed");
     await startRollouts();
-    await restartApiServer(() => leader.says("no longer leading"));
+    await restartApiServer(sandbox, () => leader.says("no longer leading"));
     await expectFinished();
   });
 
@@ -173,7 +142,7 @@ describeWith([...controlPlanePrograms, "etcdctl"], "rollouts on real Kubernetes 
     leader.child.kill("SIGSTOP");
     let compactedAt = 0;
     // A running API server would serve the old history from its own cache.
-    await restartApiServer(async () => {
+    await restartApiServer(sandbox, async () => {
       compactedAt = JSON.parse(await etcdctl("put", "/unrelated", "", "-w", "json")).header.revision;
       await etcdctl("compact", "--physical", String(compactedAt));
     });
@@ -189,13 +158,10 @@ describeWith([...controlPlanePrograms, "etcdctl"], "rollouts on real Kubernetes 
   });
 
   test("when their clusters are cut off, which holds up no other", async () => {
-    const { setup, kubeconfig } = sandbox.controlPlane;
-    const relay = await relayTo(new URL(setup.server));
-    const data = { value: btoa(kubeconfig.replace(new URL(setup.server).host, relay.host)) };
-    for (const namespace of ["replaced", "updated"]) {
-      const secret = (await sandbox.api.get(k8s.Secret, namespace, "demo-kubeconfig"))!;
-      await sandbox.api.patch(secret, { metadata: { ownerReferences: null }, data });
-    }
+    const relay = await relayedKubeconfig(sandbox, [
+      ["replaced", "demo"],
+      ["updated", "demo"],
+    ]);
     const address = `127.0.0.1:${await freePort()}`;
     await startManager("far", 15, "--metrics-addr", address);
     await startRollouts();

@@ -6,9 +6,10 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { vi } from "vitest";
 import { installDefinitions } from "../../src/kube/live/definitions.ts";
-import { kubeconfigFor } from "../../src/sandbox/components.ts";
+import { components, kubeconfigFor } from "../../src/sandbox/components.ts";
 import { ControlPlane } from "../../src/sandbox/control-plane.ts";
 import { defaultSimulation } from "../../src/sandbox/provider.ts";
+import type { SimulatedControlPlanes } from "../../src/simulator/control-plane.ts";
 import type { Rule } from "../../src/updater/rules.ts";
 import { startRollwright } from "./cli.ts";
 import { program } from "./needs.ts";
@@ -118,15 +119,25 @@ export async function startSandbox({ manager = true, rules = undefined as Rule[]
   const stop = new AbortController();
   const { runSandbox } = await import("../../src/cli/sandbox/sandbox.ts");
   let running: Promise<void>;
-  const controlPlane = await new Promise<ControlPlane>((onReady, reject) => {
+  const [controlPlane, controlPlanes] = await new Promise<[ControlPlane, SimulatedControlPlanes]>((resolve, reject) => {
+    const onReady = (...parts: [ControlPlane, SimulatedControlPlanes]) => resolve(parts);
     running = runSandbox(
       { ...options, simulation: { ...defaultSimulation, ...quick, ...simulation }, onReady },
       stop.signal,
     );
     running.catch(reject);
   });
-  return handleOf(dir, controlPlane, () => {
+  const close = () => {
     stop.abort();
     return running;
-  });
+  };
+  return { ...handleOf(dir, controlPlane, close), controlPlanes };
+}
+
+/** The controller manager and the scheduler would come back by themselves, but after backing off for up to a minute. */
+export async function restartApiServer({ controlPlane }: ApiServer, meanwhile: () => Promise<unknown>) {
+  await controlPlane.stop("kube-apiserver", "kube-controller-manager", "kube-scheduler");
+  await meanwhile();
+  await controlPlane.start("kube-apiserver");
+  await controlPlane.start(...components);
 }

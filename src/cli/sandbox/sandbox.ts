@@ -30,7 +30,7 @@ export interface SandboxOptions extends Omit<ControlPlaneOptions, "components" |
   /** Whether to run a manager. The webhook is served either way, so that it outlives any manager. */
   manager: boolean;
   rules?: Rule[];
-  onReady(controlPlane: ControlPlane): void;
+  onReady(controlPlane: ControlPlane, simulated: SimulatedControlPlanes): void;
 }
 
 const systemNamespace = "kube-system";
@@ -102,7 +102,7 @@ async function start({ controlPlane, options, log, signal, background }: Startup
   while (!(await api.get(defineKind("v1", "ServiceAccount"), "default", "default"))) await delay(100);
   signal.throwIfAborted();
   await publishKubeconfig(options.dir, controlPlane.kubeconfig);
-  options.onReady(controlPlane);
+  options.onReady(controlPlane, controlPlanes);
 }
 
 async function simulate(cache: Cache, controllers: Controller[], log: Log, signal: AbortSignal): Promise<void> {
