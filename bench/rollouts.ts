@@ -74,11 +74,11 @@ function lowerBound({ machines, maxSurge, maxUnavailable, apps, times }: Fleet) 
   }).sort((a, b) => a - b);
   const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
   // Some place has to serve this many machines, one after another.
-  const busiest = budget.maxUnavailable === 0 ? sum(holds.slice(0, Math.ceil(machines / places))) : 0;
-  const firstDrain = budget.maxUnavailable === 0 ? times.provision : 0;
-  const slowestApp = Math.max(
-    ...apps.map(({ nodes, allowed }) => firstDrain + drain(nodes.length, allowed) + times.delete),
-  );
+  const oneSided = budget.maxUnavailable === 0 || budget.maxSurge === 0;
+  const busiest = oneSided ? sum(holds.slice(0, Math.ceil(machines / places))) : 0;
+  // A machine comes up before the first drain if none may be unavailable, and after the last if none may be added.
+  const idle = oneSided ? times.provision : 0;
+  const slowestApp = Math.max(...apps.map(({ nodes, allowed }) => idle + drain(nodes.length, allowed) + times.delete));
   return Math.max(sum(holds) / places, busiest, slowestApp);
 }
 
