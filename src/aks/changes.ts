@@ -48,8 +48,8 @@ const hasEffect = (edits: readonly Edit[], effect: Edit["effect"]): boolean =>
 /** To Terraform, a resource under a new address is another resource. */
 export const isReaddressed = (before: Resource | undefined, after: Resource | undefined): boolean =>
   after?.format === "hcl" &&
-  !after.moved &&
   before !== undefined &&
+  !after.formerly?.includes(before.address) &&
   before.format !== "azure" &&
   before.address !== after.address;
 

@@ -6,7 +6,7 @@ import { cannotBeCleared } from "./effects.ts";
 import { type Estate, finding, planCommand, type Resource, types } from "./model.ts";
 import { spelled } from "./read/azure.ts";
 import { pathOf } from "./settings.ts";
-import { compare, opaqueIn, printable, reveal, Unknown } from "./values.ts";
+import { exactly, opaqueIn, printable, reveal, Unknown } from "./values.ts";
 import { planeFindings } from "./versions.ts";
 import { notModelled, valueUnknown, type Work } from "./work.ts";
 
@@ -201,12 +201,13 @@ export function unreadFindings(before: Estate | undefined, after: Estate): Findi
     );
   const [was, is] = [unread(before), unread(after)];
   return [...new Map([...was, ...is]).values()].flatMap(({ address, file, format, values }) => {
-    const isSame = compare(was.get(address)?.values, is.get(address)?.values) === "same";
+    const isSame = exactly(was.get(address)?.values) === exactly(is.get(address)?.values);
     if (before ? isSame : values.holdsPools === false) return [];
     const why = values.why instanceof Unknown ? values.why.reason : "it sends Azure a raw request";
     const message = `${file}: ${address} may hold or change node pools, and cannot be read: ${why}.`;
-    const fix =
-      values.why && format === "hcl"
+    const fix = values.isLocal
+      ? `Add the module's folder to --from and --to, or run ${planCommand}.`
+      : values.why && format === "hcl"
         ? `Run ${planCommand}, and pass plan.json as --to.`
         : "Plan the change between two outputs of `az aks show`.";
     return [finding("unknown", "ResourceNotRead", message, fix, [address])];

@@ -29,8 +29,8 @@ export interface Resource {
   ignored?: string[];
   createsFirst?: boolean;
   protected?: boolean;
-  /** Whether a `moved` block leads here. */
-  moved?: boolean;
+  /** The addresses from which `moved` blocks lead here. */
+  formerly?: string[];
 }
 
 export interface Cluster {

@@ -1,4 +1,5 @@
-import { isObject } from "../api/json.ts";
+import { hash } from "node:crypto";
+import { isObject, type JsonObject } from "../api/json.ts";
 
 /** Attribute values as Terraform has them: JSON, in which any part may be secret or not known. */
 
@@ -89,9 +90,17 @@ export function fingerprintOf(value: unknown): string {
   return own === undefined || own === "false" || own === "0" ? "" : JSON.stringify(own);
 }
 
+function spelledOut(this: JsonObject, key: string, written: unknown): unknown {
+  const own = reveal(this[key]);
+  return own instanceof Unknown ? `?${own.fingerprint}` : this[key] instanceof Sensitive ? own : written;
+}
+
+/** The same only for values that are sure to give an expression the same result. A hash, since these nest. */
+export const exactly = (value: unknown): string => hash("sha256", JSON.stringify([value], spelledOut));
+
 export function compare(a: unknown, b: unknown): "same" | "different" | "undecided" {
   if (fingerprintOf(a) === fingerprintOf(b)) return "same";
-  if (a instanceof Unknown && b instanceof Unknown && a.idOf && b.idOf) return "different";
+  if (a instanceof Unknown && b instanceof Unknown && a.idOf && b.idOf && a.idOf !== b.idOf) return "different";
   return opaqueIn([a, b], true) ? "undecided" : "different";
 }
 

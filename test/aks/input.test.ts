@@ -190,6 +190,85 @@ describe(".tf files", () => {
     expect((await between(three, renamed + moved)).outcome).toBe("unchanged");
   });
 
+  test("do not take a moved block for another resource's", async () => {
+    const type = "azurerm_kubernetes_cluster_node_pool";
+    const moved = (from, to) => `${block("moved", `from = ${type}.${from}`, `to = ${type}.${to}`)}\n`;
+    const renaming = async (blocks) =>
+      codesOf(await between(poolTf("node_count = 3"), poolTf("node_count = 3", "front") + blocks));
+    expect(await renaming(moved("wbe", "front"))).toEqual(["PoolReplaced"]);
+    expect(await renaming(moved("web", "f"))).toEqual(["PoolReplaced"]);
+    expect(await renaming(moved("web", "mid") + moved("mid", "front"))).toEqual([]);
+  });
+
+  const subnet = (header, name, prefix = "10.0.0.0/16") =>
+    `${block(`${header} "azurerm_subnet" "s"`, `name = "${name}"`, `address_prefixes = ["${prefix}"]`)}\n`;
+  const sizedBy = (expression) => poolTf(`node_count = 3\nvm_size = ${expression}`);
+  const inSubnet = (address) => poolTf(`node_count = 3\nvnet_subnet_id = ${address}.id`);
+
+  test.each([
+    [
+      "the order of a list",
+      (v) => ({
+        "a/main.tf": variable("s", `default = ${v ? '["a", "b"]' : '["b", "a"]'}`) + sizedBy("element(var.s, 0)"),
+      }),
+    ],
+    [
+      "the case of a word",
+      (v) => ({ "a/main.tf": variable("s", `default = "${v ? "p" : "P"}"`) + sizedBy('var.s == "p" ? "a" : "b"') }),
+    ],
+    [
+      "a module's output",
+      (v) => ({
+        "a/main.tf": `${block('module "m"', 'source = "./m"')}\n${sizedBy("module.m.size")}`,
+        "a/m/main.tf": block('output "size"', `value = "s${v}"`),
+      }),
+    ],
+    ["a subnet's name", (v) => ({ "a/main.tf": subnet("resource", `n${v}`) + inSubnet("azurerm_subnet.s") })],
+    [
+      "which subnet is looked up",
+      (v) => ({ "a/main.tf": subnet("data", `n${v}`) + inSubnet("data.azurerm_subnet.s") }),
+    ],
+    [
+      "what triggers a replacement",
+      (v) => ({
+        "a/main.tf": `${block('resource "terraform_data" "t"', `input = ${v}`)}\n${poolTf(`node_count = 3\n${block("lifecycle", "replace_triggered_by = [terraform_data.t.id]")}`)}`,
+      }),
+    ],
+  ])("notice a change to %s", async (_, at) => {
+    expect((await planOf(at(0), { from: at(0) })).outcome).toBe("unchanged");
+    expect((await planOf(at(1), { from: at(0) })).outcome).toBe("unknown");
+  });
+
+  test("compare a long chain of expressions", async () => {
+    const chain = Array.from({ length: 40 }, (_, i) => `l${i + 1} = lower(local.l${i})`);
+    const at = (first) => `${block("locals", `l0 = "${first}"`, ...chain)}\n${sizedBy("local.l40")}`;
+    expect([(await between(at("a"), at("a"))).outcome, (await between(at("a"), at("b"))).outcome]).toEqual([
+      "unchanged",
+      "unknown",
+    ]);
+  });
+
+  test("keep a subnet's ID when it grows, or gets a sibling", async () => {
+    const sized = (prefix) => subnet("resource", "n", prefix) + inSubnet("azurerm_subnet.s");
+    const each = (names) =>
+      `${block('resource "azurerm_subnet" "s"', `for_each = ${names}`, "name = each.value")}\n${inSubnet('azurerm_subnet.s["a"]')}`;
+    expect((await between(sized("10.0.0.0/24"), sized("10.0.0.0/23"))).outcome).toBe("unchanged");
+    expect((await between(each('{ a = "x" }'), each('{ a = "x", b = "y" }'))).outcome).toBe("unchanged");
+    expect((await between(each('{ a = "x" }'), each('{ a = "y" }'))).outcome).toBe("unknown");
+  });
+
+  test("do not take two folders that are not given for the same module", async () => {
+    const call = block('module "platform"', 'source = "../platform"');
+    const plan = await planOf({ "new/prod/main.tf": call }, { from: { "old/prod/main.tf": call } });
+    expect(plan.findings).toMatchObject([{ code: "ResourceNotRead", fix: expect.stringContaining("folder") }]);
+    expect(codesOf(await planOf({ "a/new/main.tf": call }, { from: { "a/old/main.tf": call } }))).toEqual([]);
+  });
+
+  test("take *.auto.tfvars in the order of their names, JSON or not", async () => {
+    const values = { "a/b.auto.tfvars.json": { stage: "prod" }, "a/a.auto.tfvars": 'stage = "dev"' };
+    expect(web(await planOf({ ...sized, ...values })).replicas).toBe(3);
+  });
+
   test("destroy a pool that they leave out", async () => {
     const other = poolTf("node_count = 1", "db").replace('= "web"', '= "db"');
     expect(web(await between(poolTf("node_count = 3") + other, other)).deleted).toBe(3);

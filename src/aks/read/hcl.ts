@@ -2,10 +2,11 @@ import { basename, dirname, relative, resolve } from "node:path";
 import { groupBy } from "../../api/collections.ts";
 import { InputError, messageOf } from "../../api/errors.ts";
 import { isObject, type JsonObject } from "../../api/json.ts";
+import { compareText } from "../../api/object.ts";
 import { LimitError, limits, megabytes } from "../../input/limits.ts";
 import type { Source } from "../../input/sources.ts";
 import { type Resource, types } from "../model.ts";
-import { fingerprintOf, Unknown } from "../values.ts";
+import { exactly, Unknown } from "../values.ts";
 import { type Bound, type Module, Scope } from "./scope.ts";
 import { typeOf } from "./terraform-json.ts";
 
@@ -18,6 +19,8 @@ interface File {
 }
 
 const mostInstances = 10_000;
+/** A move from `a[0]` to `a` can be followed back for ever. */
+const mostMoves = 100;
 
 async function parsed({ path, bytes, inFolder }: Source): Promise<File> {
   if (bytes.length > limits.yamlDocumentBytes)
@@ -43,7 +46,14 @@ const isOverride = ({ path }: File): boolean => /(^|_)override\.t/.test(basename
 const isValues = ({ path }: File): boolean => /\.tfvars(\.json)?$/.test(path);
 
 function moduleOf(files: File[]): Module {
-  const module: Module = { variables: new Map(), locals: new Map(), blocks: new Map(), movedTo: [] };
+  const module: Module = {
+    variables: new Map(),
+    locals: new Map(),
+    blocks: new Map(),
+    outputs: new Map(),
+    calls: new Map(),
+    moves: [],
+  };
   for (const file of files.toSorted((a, b) => Number(isOverride(a)) - Number(isOverride(b)))) {
     const { content, path } = file;
     const add = (address: string, bodies: unknown): void => {
@@ -57,6 +67,7 @@ function moduleOf(files: File[]): Module {
     for (const [name, body] of labelled(content.variable))
       module.variables.set(name, { ...module.variables.get(name), ...blocksIn(body)[0] });
     for (const [name, value] of labelled(content.locals)) module.locals.set(name, value);
+    for (const [name, body] of labelled(content.output)) module.outputs.set(name, blocksIn(body)[0]?.value);
     for (const [name, bodies] of labelled(content.module)) add(`module.${name}`, bodies);
     for (const [prefix, section] of [
       ["", content.resource],
@@ -64,7 +75,7 @@ function moduleOf(files: File[]): Module {
     ])
       for (const [type, named] of labelled(section))
         for (const [name, bodies] of labelled(named)) add(`${prefix}${type}.${name}`, bodies);
-    module.movedTo.push(...blocksIn(content.moved).map(({ to }) => bare(to)));
+    module.moves.push(...blocksIn(content.moved).map(({ from, to }) => ({ from: bare(from), to: bare(to) })));
   }
   return module;
 }
@@ -73,13 +84,14 @@ const bare = (reference: unknown): string => String(reference).replace(/^\$\{|\}
 
 /** In Terraform's order: terraform.tfvars, then *.auto.tfvars, then files that are named, as by -var-file. */
 function inputsOf(own: File[], named: File[]): Map<string, unknown> {
-  const like = (pattern: RegExp): File[] => own.filter(({ path }) => pattern.test(basename(path)));
+  const like = (pattern: RegExp): File[] =>
+    own.filter(({ path }) => pattern.test(basename(path))).sort((a, b) => compareText(a.path, b.path));
   const automatic = [...like(/^terraform\.tfvars/), ...like(/\.auto\.tfvars/)];
   const inputs = new Map([...automatic, ...named].flatMap(({ content }) => Object.entries(content)));
   for (const { path, content } of named.length > 0 ? [] : own.filter((file) => !automatic.includes(file))) {
     for (const [name, value] of Object.entries(content)) {
       const reason = `is var.${name}, which ${path} sets; name that file too if you pass it to Terraform with -var-file`;
-      inputs.set(name, new Unknown(reason, JSON.stringify([inputs.get(name), value].map(fingerprintOf))));
+      inputs.set(name, new Unknown(reason, exactly([inputs.get(name), value])));
     }
   }
   return inputs;
@@ -96,7 +108,7 @@ function instancesOf(scope: Scope, body: JsonObject, where: string): [suffix: st
   if (typeof count === "object")
     return new Unknown(
       `its count ${count instanceof Unknown ? count.reason : "is not a plain number"}`,
-      fingerprintOf(count),
+      exactly(count),
     );
   if (Number(count) > mostInstances) throw new LimitError(where, `count is over ${mostInstances}`);
   return Array.from({ length: Number(count) }, (_, index) => [`[${index}]`, { count: { index } }]);
@@ -105,7 +117,7 @@ function instancesOf(scope: Scope, body: JsonObject, where: string): [suffix: st
 class Configuration {
   readonly resources: Resource[] = [];
   readonly #modules: Map<string, Module>;
-  readonly #movedTo: string[] = [];
+  readonly #moves: Module["moves"] = [];
 
   constructor(modules: Map<string, Module>) {
     this.#modules = modules;
@@ -116,7 +128,7 @@ class Configuration {
     const folder = callers.at(-1) ?? "";
     const module = this.#modules.get(folder) as Module;
     const scope = new Scope(module, inputs, prefix);
-    this.#movedTo.push(...module.movedTo.map((to) => prefix + to));
+    this.#moves.push(...module.moves.map(({ from, to }) => ({ from: prefix + from, to: prefix + to })));
     for (const [local, { body, file }] of module.blocks) {
       const isData = local.startsWith("data.");
       const isCall = local.startsWith("module.");
@@ -128,7 +140,8 @@ class Configuration {
       const instances = instancesOf(scope, body, `${file}: ${local}`);
       const isAbsent = isCall && (!called || !this.#modules.has(called) || callers.includes(called));
       if (instances instanceof Unknown || isAbsent) {
-        const why = instances instanceof Unknown ? instances : new Unknown("its source is not among the files", "");
+        const why =
+          instances instanceof Unknown ? instances : new Unknown("its source is not among the files", called ?? "");
         const inner = new Configuration(this.#modules);
         const each = scope.evaluate(attributes, { each: why, count: why }) as JsonObject;
         if (called && !isAbsent) inner.add([...callers, called], new Map(Object.entries(each)), "");
@@ -142,7 +155,7 @@ class Configuration {
             ...common,
             type: types.unread,
             address: prefix + local,
-            values: { why, content, holdsPools },
+            values: { why, content: exactly(content), holdsPools, isLocal: isAbsent && !!called },
           });
         continue;
       }
@@ -151,13 +164,40 @@ class Configuration {
         const values = scope.evaluate(attributes, bound) as JsonObject;
         if (called) this.add([...callers, called], new Map(Object.entries(values)), `${address}.`);
         else if (type) {
-          const moved = this.#movedTo.some((to) => address.startsWith(to));
-          this.resources.push({ ...common, type, address, values, moved, ...lifecycleOf(lifecycle) });
+          const formerly = formerAddresses(address, this.#moves);
+          const triggers = triggersOf(lifecycle, scope, bound);
+          this.resources.push({
+            ...common,
+            type,
+            address,
+            values: { ...values, ...triggers },
+            formerly,
+            ...lifecycleOf(lifecycle),
+          });
         }
         if (this.resources.length > mostInstances) throw new LimitError(file, `over ${mostInstances} resources`);
       }
     }
   }
+}
+
+/** Follows `moved` blocks back, one after another. A block moves a resource, an instance, or all of a module. */
+function formerAddresses(address: string, moves: Module["moves"]): string[] {
+  const addresses = new Set([address]);
+  for (const later of addresses) {
+    for (const { from, to } of addresses.size < mostMoves ? moves : []) {
+      const rest = later.slice(to.length);
+      if (later.startsWith(to) && /^(?:$|[.[])/.test(rest)) addresses.add(from + rest);
+    }
+  }
+  return [...addresses];
+}
+
+/** As an attribute, so that a change to any resource that it names is noticed. */
+function triggersOf(lifecycle: unknown, scope: Scope, bound: Bound): JsonObject {
+  const triggers = [blocksIn(lifecycle)[0]?.replace_triggered_by ?? []].flat();
+  const resources = triggers.map((trigger) => `\${${bare(trigger).replace(/\.id$/, "")}}`);
+  return resources.length > 0 ? { replace_triggered_by: scope.evaluate(resources, bound) } : {};
 }
 
 function lifecycleOf(lifecycle: unknown): Partial<Resource> {
@@ -181,12 +221,16 @@ export async function hclResources(sources: Source[]): Promise<Resource[]> {
     folderOf,
   );
   const modules = new Map([...code].map(([folder, own]) => [folder, moduleOf(own)]));
-  const called = new Set(
-    [...modules].flatMap(([folder, { blocks }]) =>
-      [...blocks].flatMap(([address, { body }]) => (address.startsWith("module.") ? calledBy(folder, body) : [])),
-    ),
-  );
-  const roots = [...modules.keys()].filter((folder) => !called.has(folder));
+  const called = new Set<Module>();
+  for (const [folder, { blocks, calls }] of modules) {
+    for (const [address, { body }] of blocks) {
+      const module = address.startsWith("module.") && modules.get(calledBy(folder, body) ?? "");
+      if (!module) continue;
+      calls.set(address, module);
+      called.add(module);
+    }
+  }
+  const roots = [...modules].flatMap(([folder, module]) => (called.has(module) ? [] : folder));
   const top = roots.reduce((common, root) => {
     let folder = common;
     while (relative(folder, root).startsWith("..")) folder = dirname(folder);

@@ -1,5 +1,6 @@
+import { entryOf } from "../../api/collections.ts";
 import { isObject, type JsonObject } from "../../api/json.ts";
-import { fingerprintOf, isOpaque, opaqueIn, reveal, Sensitive, Unknown } from "../values.ts";
+import { exactly, isOpaque, opaqueIn, reveal, Sensitive, Unknown } from "../values.ts";
 
 /** Follows references in a Terraform module. It computes nothing: operators and functions are Terraform's to evaluate. */
 
@@ -9,7 +10,10 @@ export interface Module {
   locals: Map<string, unknown>;
   /** Resources, data sources and module calls, by address. */
   blocks: Map<string, { body: JsonObject; file: string }>;
-  movedTo: string[];
+  outputs: Map<string, unknown>;
+  /** The modules among the files that it calls, by address. */
+  calls: Map<string, Module>;
+  moves: { from: string; to: string }[];
 }
 
 /** `each`, `count` and the iterators of dynamic blocks. */
@@ -24,13 +28,17 @@ export class Scope {
   readonly #module: Module;
   readonly #inputs: ReadonlyMap<string, unknown>;
   readonly #prefix: string;
+  readonly #callers: readonly Module[];
   readonly #known = new Map<string, unknown>();
+  readonly #names = new Map<string, string>();
+  readonly #children = new Map<string, Scope>();
 
   /** `prefix` starts the addresses of the module's resources. */
-  constructor(module: Module, inputs: ReadonlyMap<string, unknown>, prefix: string) {
+  constructor(module: Module, inputs: ReadonlyMap<string, unknown>, prefix: string, callers = [module]) {
     this.#module = module;
     this.#inputs = inputs;
     this.#prefix = prefix;
+    this.#callers = callers;
   }
 
   evaluate(value: unknown, bound: Bound = {}): unknown {
@@ -39,8 +47,7 @@ export class Scope {
     if (!isObject(value)) return value;
     const { dynamic, ...rest } = value;
     const entries = Object.entries(rest).map(([key, part]) => [this.#template(key, bound), this.evaluate(part, bound)]);
-    if (entries.some(([key]) => isOpaque(key)))
-      return new Unknown("has a key that needs evaluating", fingerprintOf(entries));
+    if (entries.some(([key]) => isOpaque(key))) return new Unknown("has a key that needs evaluating", exactly(entries));
     for (const [name, blocks] of Object.entries(isObject(dynamic) ? dynamic : {})) {
       const made = [blocks].flat().flatMap((block) => this.#dynamic(name, block as JsonObject, bound));
       entries.push([
@@ -54,7 +61,7 @@ export class Scope {
   /** The keys and values that a `for_each` goes through. */
   each(expression: unknown, bound: Bound = {}): { key: string; value: unknown }[] | Unknown {
     const items = this.evaluate(expression, bound);
-    if (isOpaque(items)) return items instanceof Unknown ? items : new Unknown("is sensitive", fingerprintOf(items));
+    if (isOpaque(items)) return items instanceof Unknown ? items : new Unknown("is sensitive", exactly(items));
     if (Array.isArray(items))
       return items.map((value, at) => ({ key: typeof value === "string" ? value : `${at}`, value }));
     return Object.entries(items ?? {}).map(([key, value]) => ({ key, value }));
@@ -65,7 +72,7 @@ export class Scope {
     const as = typeof iterator === "string" ? iterator.replace(/[${}]/g, "") : name;
     const made = (item: unknown): unknown => this.evaluate([content].flat()[0], { ...bound, [as]: item });
     if (!(items instanceof Unknown)) return items.map(made);
-    return [new Unknown(`is in a dynamic block whose for_each ${items.reason}`, fingerprintOf([items, made(items)]))];
+    return [new Unknown(`is in a dynamic block whose for_each ${items.reason}`, exactly([items, made(items)]))];
   }
 
   #template(text: string, bound: Bound): unknown {
@@ -82,10 +89,8 @@ export class Scope {
       const joined = parts.map(reveal).join("");
       return opaqueIn(parts) ? new Sensitive(joined) : joined;
     }
-    const uses = [...text.matchAll(new RegExp(reference, "g"))].map(([path]) =>
-      fingerprintOf(this.#follow(path, bound)),
-    );
-    const fingerprint = readsOutside.test(text) ? undefined : JSON.stringify([text.replace(/\s+/g, ""), uses]);
+    const uses = [...text.matchAll(new RegExp(reference, "g"))].map(([path]) => this.#follow(path, bound));
+    const fingerprint = readsOutside.test(text) ? undefined : exactly([text.replace(/\s+/g, ""), uses]);
     return new Unknown("is an expression that needs evaluating", fingerprint);
   }
 
@@ -116,7 +121,7 @@ export class Scope {
       const [key] = attributes.slice(0, -1).map(String);
       const idOf =
         this.#prefix + address + (key === undefined ? "" : `[${/^\d+$/.test(key) ? key : JSON.stringify(key)}]`);
-      return new Unknown("is known only after apply", idOf, idOf);
+      return new Unknown("is known only after apply", idOf + this.#namesOf(address, key), idOf);
     }
     const body = this.#module.blocks.get(address)?.body;
     const attribute = String(attributes[0]);
@@ -125,7 +130,35 @@ export class Scope {
     const source = body && this.#once(address, body);
     return new Unknown(
       `refers to ${address}, whose value the files do not give`,
-      path + fingerprintOf([steps, source]),
+      path + exactly([steps, source, this.#outputsOf(address, source, attributes)]),
+    );
+  }
+
+  /** What an ID is made of. A data source may find its subject by any of its arguments. */
+  #namesOf(address: string, key: string | undefined): string {
+    const { for_each, count: _count, ...body } = this.#module.blocks.get(address)?.body ?? {};
+    const names = Object.entries(body).filter(([name]) => address.startsWith("data.") || /(?:^|_)name$/.test(name));
+    return entryOf(this.#names, `${address}[${key}]`, () => {
+      // A block may name itself.
+      this.#names.set(`${address}[${key}]`, "");
+      const items = for_each === undefined ? [] : this.each(for_each);
+      const each = items instanceof Unknown ? items : items.find((item) => item.key === key);
+      return exactly(this.evaluate(Object.fromEntries(names), { each, count: { index: Number(key) } }));
+    });
+  }
+
+  /** The outputs of a local module that a reference may reach, as far as they can be followed. */
+  #outputsOf(address: string, inputs: unknown, keys: unknown[]): unknown {
+    const module = this.#module.calls.get(address);
+    if (!module || this.#callers.includes(module)) return undefined;
+    const scope = entryOf(
+      this.#children,
+      address,
+      () => new Scope(module, new Map(Object.entries(inputs ?? {})), "", [...this.#callers, module]),
+    );
+    const named = [...module.outputs].filter(([name]) => keys.includes(name));
+    return (named.length > 0 ? named : [...module.outputs]).map(([name, value]) =>
+      scope.#once(`output.${name}`, value),
     );
   }
 
@@ -143,7 +176,7 @@ export class Scope {
     const value = given === undefined || (given === null && declared?.nullable === false) ? declared?.default : given;
     if (value === undefined) return new Unknown(`is var.${name}, which has no value in these files`, `var.${name}`);
     // A type can fill in defaults, so what a value leaves out is not known to be unset.
-    const fingerprint = fingerprintOf([name, declared?.type]);
+    const fingerprint = exactly([name, declared?.type]);
     const typed = /optional\(/.test(String(declared?.type)) ? withOptionals(value, fingerprint) : value;
     return declared?.sensitive ? new Sensitive(typed) : typed;
   }
@@ -161,7 +194,7 @@ function withOptionals(value: unknown, type: string): unknown {
 function partOf(holder: unknown, key: unknown, path: string): unknown {
   if (holder instanceof Sensitive || key instanceof Sensitive)
     return new Sensitive(partOf(reveal(holder), reveal(key), path));
-  const fingerprint = (): string => JSON.stringify([holder, key].map(fingerprintOf));
+  const fingerprint = (): string => exactly([holder, key]);
   if (holder instanceof Unknown) return new Unknown(holder.reason, fingerprint());
   if (key instanceof Unknown) return new Unknown(key.reason, fingerprint());
   const isHolder = typeof holder === "object" && holder !== null;
