@@ -63,6 +63,10 @@ export async function planIfAks(
   request: Pick<AksRequest, "workloads" | "assumptions" | "now">,
 ): Promise<Plan | undefined> {
   const clusterApi = sources.some(isClusterApi);
+  const stray =
+    clusterApi && sources.find((source) => !source.inFolder && isAks(source) && !source.bytes.includes("apiVersion"));
+  if (stray && flags.engine !== "aks")
+    throw new InputError(`--to holds Cluster API objects, and ${stray.path} is AKS input. Plan the two apart`);
   const to = clusterApi && flags.engine !== "aks" ? [] : [...sources, ...(await terraformIn(flags.to))];
   if (!to.some((source) => isAks(source) && !isClusterApi(source))) {
     if (flags.engine === "aks" && clusterApi)

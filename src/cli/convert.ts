@@ -26,10 +26,10 @@ const namesOlderTemplates = (object: KubeObject): boolean =>
   );
 
 function replacementsIn(value: unknown, path: Path, place: string, notes: string[]): Replacement[] {
+  if (Array.isArray(value)) return value.flatMap((item, index) => replacementsIn(item, [...path, index], place, notes));
   if (!isObject(value) || typeof value.kind !== "string" || typeof value.apiVersion !== "string") return [];
-  if (value.kind.endsWith("List") && Array.isArray(value.items)) {
-    return value.items.flatMap((item, index) => replacementsIn(item, [...path, "items", index], place, notes));
-  }
+  if (value.kind.endsWith("List") && Array.isArray(value.items))
+    return replacementsIn(value.items, [...path, "items"], place, notes);
   const written = value as unknown as KubeObject;
   const where = `${place}: ${typeof valueAt(value, "metadata", "name") === "string" ? idOf(written) : written.kind}`;
   try {

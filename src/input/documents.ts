@@ -61,6 +61,10 @@ function parseSpan({ path, bytes }: Source, span: Span, json: boolean, hole: Spa
   }
   checkMemory(path, json ? 3 * size + 64 * values : 40 * size);
   const text = bytes.toString("utf8", span.start, holeStart) + bytes.toString("utf8", holeEnd, span.end);
+  // The last of two equal keys wins, so the first object would vanish.
+  if (!json && [/^kind:/gm, /^metadata:/gm].every((key) => (text.match(key)?.length ?? 0) > 1)) {
+    throw new InputError(`${where}: this document holds two objects; put a line with --- between them`);
+  }
   return (json ? parseJson : parseYaml)(text, path, span.line);
 }
 

@@ -1,7 +1,7 @@
 import { basename, dirname, resolve } from "node:path";
 import { groupBy } from "../api/collections.ts";
 import { InputError } from "../api/errors.ts";
-import { isObject } from "../api/json.ts";
+import { isObject, valueAt } from "../api/json.ts";
 import type { KubeObject } from "../api/object.ts";
 import type { Document } from "./documents.ts";
 
@@ -38,6 +38,31 @@ export function checkKustomizations(others: Document[], byFile: ReadonlyMap<stri
     if (field === undefined) continue;
     throw new InputError(
       `${source.path}: what gets applied differs from these files, because of "${field}". Give the output of \`kubectl kustomize ${folder}\` instead`,
+    );
+  }
+  checkAllListed(kustomizations, byFile);
+}
+
+/** A file that the nearest kustomization leaves out is not applied. Workloads may have a dump beside them. */
+function checkAllListed(kustomizations: Document[], byFile: ReadonlyMap<string, KubeObject[]>): void {
+  const entriesOf = ({ value, source }: Document): string[] =>
+    ["resources", "bases"]
+      .flatMap((field) => valueAt(value, field) ?? [])
+      .map((entry) => resolve(dirname(source.path), String(entry)));
+  const byFolder = new Map(kustomizations.map((one) => [resolve(dirname(one.source.path)), one]));
+  const listed = new Set(kustomizations.flatMap(entriesOf));
+  for (const [file, objects] of byFile) {
+    const nearest = withFolders(resolve(file)).find((path) => byFolder.has(path) || listed.has(path));
+    const kustomization = byFolder.get(nearest ?? "");
+    if (
+      !objects.some(({ apiVersion }) => apiVersion.includes("cluster.x-k8s.io/")) ||
+      !kustomization ||
+      entriesOf(kustomization).length === 0
+    )
+      continue;
+    const { path } = kustomization.source;
+    throw new InputError(
+      `${path} does not list ${file}, so that file is not applied. List it, or give the output of \`kubectl kustomize ${dirname(path)}\` instead`,
     );
   }
 }

@@ -69,6 +69,9 @@ export function objectsIn(sources: Source[], namespace: string, parse: (object: 
   const byIdentity = new Map<string, KubeObject>();
   let conflict: string | undefined;
   for (const source of sources) {
+    // A command that failed leaves this behind, and the other input would hide that.
+    if (source.bytes.length === 0 && !source.inFolder && sources.length > 1)
+      throw new InputError(`${source.path} is empty`);
     const inFile: KubeObject[] = [];
     byFile.set(source.path, inFile);
     for (const document of readable(source)) {

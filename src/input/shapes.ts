@@ -73,8 +73,9 @@ const only = (known: Record<string, Shape>): Shape =>
 /** Kubernetes keeps adding fields, so only one that is nearly a known one counts as misspelt. */
 function spelt(known: Record<string, Shape>): Shape {
   const harmless = new Set<string>();
+  const read = Object.keys(known).filter((name) => known[name] !== unread);
   return fields(known, (_value, name = "") => {
-    const meant = harmless.has(name) ? undefined : closest(name, Object.keys(known));
+    const meant = harmless.has(name) ? undefined : closest(name, read);
     if (meant) return ` is not a known field; did you mean ${meant}?`;
     harmless.add(name);
     return undefined;
@@ -123,14 +124,14 @@ const nodeSelector = fields({
   nodeSelectorTerms: listOf(fields({ matchExpressions: requirements("Gt", "Lt"), matchFields: requirements() })),
 });
 const podSelection = { labelSelector: selector, topologyKey: text, matchLabelKeys: texts, mismatchLabelKeys: texts };
-const podAffinity = fields({
+const podAffinity = spelt({
   requiredDuringSchedulingIgnoredDuringExecution: listOf(
     needing(["topologyKey"], { ...podSelection, namespaceSelector: selector, namespaces: texts }),
   ),
 });
-const resources = fields({ requests: quantities, limits: quantities });
+const resources = spelt({ requests: quantities, limits: quantities });
 const containers = listOf(
-  fields({
+  spelt({
     resources,
     ports: listOf(fields({ hostPort: count })),
     ...Object.fromEntries(
@@ -147,8 +148,8 @@ const podSpec = spelt({
   resources,
   overhead: quantities,
   nodeSelector: labels,
-  affinity: fields({
-    nodeAffinity: fields({ requiredDuringSchedulingIgnoredDuringExecution: nodeSelector }),
+  affinity: spelt({
+    nodeAffinity: spelt({ requiredDuringSchedulingIgnoredDuringExecution: nodeSelector }),
     podAffinity,
     podAntiAffinity: podAffinity,
   }),
@@ -175,7 +176,7 @@ const metadataFields = {
 };
 const anyObject = fields({ metadata: fields({ ...metadataFields, managedFields: listOf(anyFields) }) });
 
-const metadata = fields({ ...metadataFields, managedFields: unread });
+const metadata = spelt({ ...metadataFields, managedFields: unread });
 const object = (spec: Shape, status = fields({ conditions })): Shape =>
   only({ apiVersion: text, kind: text, metadata, spec, status });
 const workload = (selects: Shape): Shape =>
@@ -186,7 +187,7 @@ const workload = (selects: Shape): Shape =>
       completions: count,
       ordinals: fields({ start: count }),
       selector: selects,
-      template: fields({ metadata, spec: podSpec }),
+      template: spelt({ metadata, spec: podSpec }),
       volumeClaimTemplates: listOf(anyFields),
     }),
   );

@@ -3,7 +3,7 @@ import { InputError } from "../api/errors.ts";
 import { isObject, type JsonObject } from "../api/json.ts";
 import { LimitError, limits, megabytes } from "./limits.ts";
 
-/** YAML as kubectl reads it. test/input/kubectl.test.ts holds each rule here to the real program. */
+/** YAML as kubectl reads it. test/input/yaml.test.ts holds each rule here to the real program. */
 
 const booleans = new Map([
   ..."y Y yes Yes YES true True TRUE on On ON".split(" ").map((word) => [word, true] as const),

@@ -104,3 +104,9 @@ describeWith(["corpus"], "providers' manifests", () => {
     }
   });
 });
+
+test("converts a bare list of objects, as `jq .items` prints", () => {
+  expect(JSON.parse(convert(JSON.stringify([olderDeployment({})])).text)).toMatchObject([
+    { apiVersion: "cluster.x-k8s.io/v1beta2" },
+  ]);
+});

@@ -44,6 +44,13 @@ test.each(["patches: [{path: patch.yaml}]", "resources: [../base]", "namespace: 
   },
 );
 
+test("a kustomization that leaves out a part of the fleet is an error", async () => {
+  const template = pod("b").replace("v1", "infrastructure.cluster.x-k8s.io/v1").replace("Pod", "CloudMachineTemplate");
+  const files = { "a.yaml": pod("a"), "new/b.yaml": template, "kustomization.yaml": "resources: [a.yaml]" };
+  await expect(read(files)).rejects.toThrow(/does not list .*b\.yaml/);
+  expect(await read({ ...files, "new/kustomization.yaml": "resources: [b.yaml]" })).toHaveLength(2);
+});
+
 test("an object may be repeated, but not contradicted", async () => {
   expect(await read({ "a.yaml": pod("a"), "b.yaml": pod("a") })).toHaveLength(1);
   await expect(read({ "a.yaml": pod("a"), "b.yaml": `\n${pod("a", "{nodeName: x}")}` })).rejects.toThrow(
@@ -65,6 +72,15 @@ test.each([
   [budget("{}").replace("policy/", ""), "did you mean PodDisruptionBudget in policy/v1?"],
   [budget("{}").replace("spec", "specs"), "specs is not a known field"],
   [pod("a", "{nodeSelecter: {a: b}}"), "did you mean nodeSelector?"],
+  [pod("a", "{affinity: {podAntiAfinity: {}}}"), "did you mean podAntiAffinity?"],
+  [
+    pod("a", "{affinity: {nodeAffinity: {requiredDuringSchedulingIgnoreDuringExecution: {}}}}"),
+    "did you mean required",
+  ],
+  [pod("a", "{containers: [{resource: {}}]}"), "did you mean resources?"],
+  [pod("a", "{containers: [{resources: {request: {}}}]}"), "did you mean requests?"],
+  [pod("a, lables: {a: b}"), "did you mean labels?"],
+  [pod("a") + budget("{}"), "a.yaml:1: this document holds two objects"],
   [pod("a, ownerReferences: [{kind: Job, name: j}]"), "metadata.ownerReferences[0].apiVersion is missing"],
   [pod("a, namespace: SHOP"), "metadata.namespace must be lower-case"],
   [pod("a").replace("Pod", "Ｐｏｄ"), "kind must be ASCII"],

@@ -43,6 +43,8 @@ test.each([
     [...from, "--to", file("odd.json", [{ ...fleetObjects()[0], metadata: { name: "\u001b[2J" } }])],
     "u001b",
   ],
+  ["empty input beside other input", [...upgrade, "--to", "-"], "standard input is empty"],
+  ["Terraform beside Cluster API", [...upgrade, "--to", "examples/aks/main.tf"], "main.tf is AKS input"],
   ["standard input twice", ["plan", "--from", "-", "--to", "-"], "only once"],
   ["a day that does not exist", [...upgrade, "--at", "2030-02-30T10:00:00Z"], "expected a date and time"],
 ])("%s is an error", async (_, args, message) => {
