@@ -1,6 +1,7 @@
 import { entryOf } from "../api/collections.ts";
 import { k8s, type Pod } from "../api/kubernetes.ts";
 import { defineKind, type Kind, type KubeObject, keyFor, keyOf, kindOf } from "../api/object.ts";
+import { fateOfHook, succeeded } from "./chart-hooks.ts";
 
 export const definitionKind = defineKind("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 
@@ -13,7 +14,9 @@ export class Inventory {
   constructor(objects: Iterable<KubeObject>) {
     for (const object of objects) {
       const kind = kindOf(object);
-      if (kind === k8s.Pod) this.pods.push(object as Pod);
+      const fate = fateOfHook(object);
+      if (fate === "gone") continue;
+      if (kind === k8s.Pod) this.pods.push((fate ? { ...object, status: succeeded } : object) as Pod);
       else entryOf(this.#objects, kind, () => new Map()).set(keyOf(object), object);
     }
   }

@@ -181,7 +181,11 @@ export class ClusterModel {
       if (total > limits.pods) throw new LimitError(owner.id, `the manifests ask for more than ${limits.pods} pods`);
       if (owner.kind === k8s.DaemonSet) {
         const daemon = this.daemons.filter((one) => one.owner === owner);
-        const pods = [...sites.values()].flatMap((site) => this.missingDaemons(site, daemon));
+        // With no nodes to judge by, one pod stands for them all: a budget that matches it cannot count its owner.
+        const pods =
+          sites.size > 0
+            ? [...sites.values()].flatMap((site) => this.missingDaemons(site, daemon))
+            : daemon.map((one) => this.copyOf(one, undefined));
         return pods.map((one) => ({ ...one, pod: { ...one.pod, status: undefined } }));
       }
       const pods = podsOf(owner, this.#serial);

@@ -23,6 +23,7 @@ export interface Owner {
   object: Workload | undefined;
   /** The replicas that it asks for, or why that cannot be read. `unknown` is the input's fault, not the owner's. */
   scale: number | "noSubresource" | "noReplicas" | "unknown";
+  autoscaledMinimum: number | undefined;
   isCustom: boolean;
   /** Its pods that are neither finished nor terminating: now, and when the input was read. */
   live: number;
@@ -44,6 +45,11 @@ const asCount = (value: unknown): number | undefined => (Number.isInteger(value)
 
 /** The scale to reckon with. Where it is unknown, the pods in the input are taken to be all that are wanted. */
 export const replicasOf = ({ scale, liveAtStart }: Owner): number => (typeof scale === "number" ? scale : liveAtStart);
+
+function builtInScale(kind: Kind, object: Workload | undefined, autoscaledMinimum = 1): Owner["scale"] {
+  if (unscalable.includes(kind)) return "noSubresource";
+  return object ? (object.spec?.replicas ?? autoscaledMinimum) : "unknown";
+}
 
 export class Owners {
   readonly #inventory: Inventory;
@@ -99,14 +105,24 @@ export class Owners {
     return entryOf(this.#owners, `${kind.group}/${id}`, () => {
       const object = this.#inventory.get(kind as Kind<Workload>, namespace, name);
       const isCustom = !replicated.includes(kind) && !unscalable.includes(kind);
-      const scale = isCustom ? this.#customScale(kind, apiVersion, object) : this.#builtInScale(kind, id, object);
-      return { id, kind, name, namespace, object, scale, isCustom, live: 0, liveAtStart: 0, healthy: 0 };
+      const autoscaledMinimum = this.#autoscaledMinimum.get(id);
+      const scale = isCustom
+        ? this.#customScale(kind, apiVersion, object)
+        : builtInScale(kind, object, autoscaledMinimum);
+      return {
+        id,
+        kind,
+        name,
+        namespace,
+        object,
+        scale,
+        autoscaledMinimum,
+        isCustom,
+        live: 0,
+        liveAtStart: 0,
+        healthy: 0,
+      };
     });
-  }
-
-  #builtInScale(kind: Kind, id: string, object: Workload | undefined): Owner["scale"] {
-    if (unscalable.includes(kind)) return "noSubresource";
-    return object ? (object.spec?.replicas ?? this.#autoscaledMinimum.get(id) ?? 1) : "unknown";
   }
 
   #customScale(kind: Kind, apiVersion: string, object: KubeObject | undefined): Owner["scale"] {

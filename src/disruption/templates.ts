@@ -4,6 +4,7 @@ import { valueAt } from "../api/json.ts";
 import { k8s, type Labels, type Pod, type PodSpec, type Toleration } from "../api/kubernetes.ts";
 import { controllerOf, kindOf } from "../api/object.ts";
 import { asWorkload } from "../input/shapes.ts";
+import { fateOfHook, succeeded } from "./chart-hooks.ts";
 import { conditionTaints } from "./fit/node-filter.ts";
 import type { Inventory } from "./inventory.ts";
 import type { Owner, Owners } from "./owners.ts";
@@ -32,7 +33,7 @@ export const generatedName = (prefix: string, serial: number): string =>
 
 /** The owners whose pods the input leaves to be imagined. In a dump that has pods, an owner without any has none. */
 export function ownersToExpand(inventory: Inventory, owners: Owners, withPods: ReadonlySet<Owner>): Owner[] {
-  const isDump = inventory.pods.some(({ status }) => status?.phase);
+  const isDump = inventory.pods.some((pod) => pod.status?.phase && !fateOfHook(pod));
   return inventory
     .kinds()
     .flatMap((kind) => inventory.all(kind))
@@ -40,15 +41,20 @@ export function ownersToExpand(inventory: Inventory, owners: Owners, withPods: R
       if (!Array.isArray(valueAt(object.spec, "template", "spec", "containers"))) return false;
       const parent = controllerOf(object);
       const parentSpec = parent && inventory.get(kindOf(parent), object.metadata.namespace, parent.name)?.spec;
-      return !(isDump && (object.metadata.uid || object.status)) && !valueAt(parentSpec, "template");
+      // `kubectl create --dry-run` writes a status too, with nothing in it but zeros.
+      const isExported = object.metadata.uid || Object.values(object.status ?? {}).some(Boolean);
+      return !(isDump && isExported) && !valueAt(parentSpec, "template");
     })
     .map((object) => owners.ofObject(object))
     .filter((owner) => !withPods.has(owner));
 }
 
-export function podCountOf({ kind, object, scale }: Owner): number {
-  const { parallelism = 1, completions = parallelism, suspend, replicas } = object?.spec ?? {};
-  if (kind !== k8s.Job) return typeof scale === "number" ? scale : Number.isInteger(replicas) ? Number(replicas) : 0;
+export function podCountOf({ kind, object, scale, autoscaledMinimum }: Owner): number {
+  const { parallelism = 1, completions = parallelism, suspend, replicas, selector } = object?.spec ?? {};
+  if (typeof scale === "number") return scale;
+  // A custom kind with a selector beside its template is modelled on a Deployment.
+  if (kind !== k8s.Job)
+    return Number.isInteger(replicas) ? Number(replicas) : (autoscaledMinimum ?? (selector ? 1 : 0));
   const ended = object?.status?.conditions?.some(
     ({ type, status }) => /^(Complete|Failed)$/.test(type) && status === "True",
   );
@@ -81,8 +87,10 @@ export function podsOf(owner: Owner, serial: number): Pod[] {
   const spec = template?.spec;
   // Nothing has checked the template of a kind that we do not know.
   if (owner.isCustom) asWorkload(podOf(owner, owner.name, labels, spec));
+  const ended = owner.object && fateOfHook(owner.object) && { status: succeeded };
   return Array.from({ length: podCountOf(owner) }, (_, index) => {
-    if (owner.kind !== k8s.StatefulSet) return podOf(owner, generatedName(owner.name, serial + index), labels, spec);
+    if (owner.kind !== k8s.StatefulSet)
+      return { ...podOf(owner, generatedName(owner.name, serial + index), labels, spec), ...ended };
     const ordinal = String((ordinals?.start ?? 0) + index);
     const name = `${owner.name}-${ordinal}`;
     const claims = volumeClaimTemplates.map(({ metadata }) => ({
