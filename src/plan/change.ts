@@ -4,15 +4,12 @@ import { overlay } from "./overlay/index.ts";
 import { type PlanRequest, plan } from "./plan.ts";
 import type { Plan } from "./result.ts";
 
-/** Like a request, but `to` holds only what is to be applied. */
-export type Change = PlanRequest;
-
 export const isFleetObject = ({ apiVersion }: KubeObject): boolean => groupOf(apiVersion).endsWith("cluster.x-k8s.io");
 
 const poolOwners = new Set(["Cluster", "KubeadmControlPlane", "MachineDeployment", "MachineSet", "MachinePool"]);
 
-/** Plans what applying `to` would do. */
-export function planChange(change: Change): Promise<Plan> {
+/** Plans what applying `to` would do. Here it holds only what is to be applied. */
+export function planChange(change: PlanRequest): Promise<Plan> {
   const { objects, findings } = overlay(change.from, change.to);
   // With nothing to change, "unchanged" would hide a wrong path, context or namespace.
   if (!objects.some((object) => isFleetObject(object) && poolOwners.has(object.kind))) {

@@ -21,9 +21,10 @@ import { judgePools } from "./judge/pools.ts";
 import { Recorder } from "./judge/recorder.ts";
 import { pausedTopologies, poolSurprises, scheduledRollout, unmodelledChanges } from "./judge/surprises.ts";
 import { explainTopologies } from "./judge/topology.ts";
+import { workloadDoubts } from "./judge/workloads.ts";
 import { ObjectSet } from "./object-set.ts";
 import { inOrder, outcomeOf } from "./outcome.ts";
-import { type Assumptions, type Plan, type PoolPlan, poolId } from "./result.ts";
+import type { Assumptions, Plan, PoolPlan } from "./result.ts";
 
 export interface PlanRequest extends Setting {
   from: KubeObject[];
@@ -67,7 +68,7 @@ export async function plan(request: PlanRequest): Promise<Plan> {
   const machinePools = planMachinePools(sides.before, sides.after);
   const explained = explainTopologies(sides, [...judged.pools, ...machinePools.pools]);
   const pools = explained.pools.toSorted(byPlace);
-  const changed = new Set(pools.filter(({ outcome }) => outcome !== "unchanged").map(poolId));
+  const loaded = new Set(loader.seatings.keys());
   const all = [
     ...findings,
     ...(recorder.restless ? [neverSettles(recorder.restless)] : [...judged.findings, ...(atRest ? [] : [tooFarOff])]),
@@ -78,14 +79,15 @@ export async function plan(request: PlanRequest): Promise<Plan> {
     ...unbrakedChecks(sides.after),
     ...machinePools.findings,
     ...explained.findings,
-    ...loader.findings(changed),
-    ...[...loader.loaded].flatMap((key) => world.cluster(key).workloads.findings()),
-    ...(loader.loaded.size > 0 ? shapes.findings.values() : []),
+    ...loader.findings,
+    ...workloadDoubts(world, loader.seatings, pools, recorder.drained),
+    ...[...loaded].flatMap((key) => world.cluster(key).workloads.findings()),
+    ...(loaded.size > 0 ? shapes.findings.values() : []),
     ...standIns.findings,
     ...promiseFindings(promises),
     ...failureFindings(world),
     ...harmlessUnderUpstream(pools, engine),
-    ...withoutWorkloads(pools, loader.loaded),
+    ...withoutWorkloads(pools, loaded),
   ];
   const timed = to
     .objects()

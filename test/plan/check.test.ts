@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { mergePatch } from "../../src/api/json.ts";
 import { check } from "../../src/plan/check/check.ts";
 import { checkReports } from "../../src/plan/check/report.ts";
 import { rollwright } from "../support/cli.ts";
@@ -301,5 +302,64 @@ test("a CronJob whose pods will share a budget is a warning before it has run", 
 
 test("a budget that a chart left without a namespace does not pass for one that guards nothing", () => {
   const stray = { ...budget("web", { maxUnavailable: 0 }), metadata: { name: "web", namespace: "default" } };
-  expect(onThree(web(2), stray).findings).toMatchObject([{ severity: "unknown", fix: "Pass `-n shop`." }]);
+  expect(onThree(web(2), stray).findings).toMatchObject([
+    { severity: "unknown", fix: expect.stringContaining("`-n shop`") },
+  ]);
+});
+
+describe("manifests", () => {
+  const blockers = (...objects: any[]) => codes(check(objects)).filter((code: string) => !code.startsWith("warning"));
+  const beside = (kind: string, annotations = {}, spec = {}) =>
+    mergePatch(workload(kind, "web", undefined), { metadata: { annotations }, spec });
+  const atLeastOne = budget("web", { minAvailable: 1 });
+  const helm = (hook: string, policy?: string) => ({ "helm.sh/hook": hook, "helm.sh/hook-delete-policy": policy });
+
+  test.each([helm("test"), helm("post-install"), { "argocd.argoproj.io/hook": "PreSync" }])(
+    "a hook with %j is not a replica",
+    (annotations) => {
+      const hookPod = {
+        ...pod("web-test", undefined, { metadata: { annotations, uid: undefined } }),
+        status: undefined,
+      };
+      for (const hook of [hookPod, beside("Job", annotations)])
+        expect(blockers(web(1), atLeastOne, hook)).toEqual(["blocker BudgetNeverOpens"]);
+    },
+  );
+
+  test.each([
+    [helm("pre-install, pre-upgrade"), {}, ["blocker OwnerWithoutScale"]],
+    [helm("pre-upgrade", "before-hook-creation,hook-succeeded"), {}, []],
+    [helm("pre-upgrade"), { ttlSecondsAfterFinished: 0 }, []],
+    [helm("pre-delete"), {}, []],
+    [{ "argocd.argoproj.io/hook": "Sync", "argocd.argoproj.io/hook-delete-policy": "HookSucceeded" }, {}, []],
+  ])("a Job with %j and %j breaks a budget only if its pod stays", (annotations, spec, found) => {
+    expect(blockers(web(3), oneAtATime, beside("Job", annotations, spec))).toEqual(found);
+  });
+
+  test("a DaemonSet's pods count without Nodes too", () => {
+    expect(blockers(web(3), oneAtATime, beside("DaemonSet"))).toEqual(["blocker OwnerWithoutScale"]);
+  });
+
+  test("a custom workload without replicas has one pod, or its autoscaler's minimum", () => {
+    const rollout = { ...web(undefined), apiVersion: "argoproj.io/v1alpha1", kind: "Rollout" };
+    const spec = { scaleTargetRef: { kind: "Rollout", name: "web" }, minReplicas: 2 };
+    const autoscaler = { ...rollout, apiVersion: "autoscaling/v2", kind: "HorizontalPodAutoscaler", spec };
+    expect(blockers(rollout, atLeastOne)).toEqual(["blocker BudgetNeverOpens"]);
+    expect(check([rollout, autoscaler, atLeastOne]).budgets).toMatchObject([{ disruptionsAllowed: 1 }]);
+  });
+
+  test("one with an empty status has pods beside a dump's", () => {
+    expect(blockers(pod("db-0", "n0"), { ...web(1), status: {} }, atLeastOne)).toEqual(["blocker BudgetNeverOpens"]);
+  });
+
+  test("are not taken for healthy against their budget's own status", () => {
+    const status = {
+      observedGeneration: 1,
+      expectedPods: 3,
+      desiredHealthy: 2,
+      currentHealthy: 2,
+      disruptionsAllowed: 0,
+    };
+    expect(blockers(web(3), { ...oneAtATime, status })).toEqual(["unknown PodsNotDumped"]);
+  });
 });

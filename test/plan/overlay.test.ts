@@ -105,11 +105,14 @@ describe("over an export", () => {
     ]);
   });
 
-  test("a provider's template in another version is unknown, unless it says the same", () => {
-    const current = template({ flavor: { name: "s" } }, { uid: "1" }, "v2");
-    expect(codes([current], [template({ flavor: "s" })])).toEqual(["ProviderVersionsDiffer"]);
-    expect(codes([current], [template(current.spec)])).toEqual([]);
-  });
+  test.each(["CloudMachineTemplate", "CloudMachinePool", "CloudControlPlane", "CloudConfig"])(
+    "a %s in another version is unknown, unless it says the same",
+    (kind) => {
+      const current = { ...template({ flavor: { name: "s" } }, { uid: "1" }, "v2"), kind };
+      expect(codes([current], [{ ...template({ flavor: "s" }), kind }])).toEqual(["ProviderVersionsDiffer"]);
+      expect(codes([current], [{ ...template(current.spec), kind }])).toEqual([]);
+    },
+  );
 });
 
 test("warns where an apply does less than the edit suggests", () => {

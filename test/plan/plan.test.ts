@@ -202,6 +202,42 @@ test("a changed control plane that has machines, and is not modelled, is unknown
   expect(codes(await plan(from, [plane("v1.33.5")]), "unknown")).toEqual(["KindNotModelled"]);
 });
 
+test("a Machine that no pool owns is not passed over", async () => {
+  const machine = {
+    ...deployment("lone"),
+    kind: "Machine",
+    spec: {
+      ...deployment("lone").spec.template.spec,
+      infrastructureRef: { ...templateRef("lone"), kind: "TestMachine" },
+    },
+  };
+  expect(codes(await plan(fleet(), [machine]), "unknown")).toEqual(["KindNotModelled"]);
+  expect((await plan([...fleet(), machine], [machine])).outcome).toBe("unchanged");
+});
+
+test("a Secret that only the new machines need is named, unless the input has its key", async () => {
+  const config = configTemplate("next", {
+    files: [{ path: "/a", contentFrom: { secret: { name: "ca", key: "crt" } } }],
+  });
+  const secret = (stringData) => ({
+    apiVersion: "v1",
+    kind: "Secret",
+    metadata: { name: "ca", namespace: "default" },
+    stringData,
+  });
+  const missing = async (...more) => {
+    const to = [config, deployment("web", machineSpec({ bootstrap: { configRef: configRef("next") } })), ...more];
+    return (await plan(fleet(), to)).findings.flatMap(({ code, objects }) =>
+      code === "MissingContext" ? objects : [],
+    );
+  };
+  expect([await missing(), await missing(secret({ cert: "x" })), await missing(secret({ crt: "x" }))]).toEqual([
+    ["Secret/default/ca"],
+    ["Secret/default/ca"],
+    [],
+  ]);
+});
+
 describe("R13 and R14: a budget that can never open", () => {
   const custom = (budget) => [
     ...app("job", 3, budget).slice(1),
@@ -371,5 +407,16 @@ describe("an export", () => {
 test("a fleet past the limit is refused before it is built", async () => {
   await expect(edit([], [{ replicas: 2_000_000 }])).rejects.toThrow(
     /MachineDeployment\/default\/web: spec.replicas: 2000000 machines/,
+  );
+});
+
+test("so is a topology that grows past it", async () => {
+  const topology = {
+    classRef: { name: "c" },
+    version: "v1.33.4",
+    workers: { machineDeployments: [{ class: "w", name: "w", replicas: 2_000_000 }] },
+  };
+  await expect(plan(fleet(), [mergePatch(hostedCluster()[0], { spec: { topology } })])).rejects.toThrow(
+    "machines are more than",
   );
 });

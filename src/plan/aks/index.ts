@@ -7,12 +7,13 @@ import { kubenetFindings } from "../../aks/rejections.ts";
 import { judgeSubnets, parseSubnets, type SubnetPlan, subnetNote } from "../../aks/subnets.ts";
 import { textOf } from "../../aks/values.ts";
 import { type Work, workOf } from "../../aks/work.ts";
+import { secondsIn } from "../../api/duration.ts";
 import type { Finding } from "../../api/finding.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { duration } from "../../api/words.ts";
 import type { Source } from "../../input/sources.ts";
 import { zoneLabel } from "../../simulator/node.ts";
-import { parseAssumptions } from "../assume.ts";
+import { workloadsShared } from "../fleet/workloads.ts";
 import { inOrder, outcomeOf } from "../outcome.ts";
 import { defaultAssumptions } from "../plan.ts";
 import type { Plan, PoolPlan } from "../result.ts";
@@ -109,14 +110,8 @@ function poolPlanOf(
 function outlastsTerraform({ id, pool, operation }: Work, run: Run): Finding[] {
   const { resource, isDefault } = pool;
   const seconds = run.pools.get(id)?.durationSeconds ?? 0;
-  const written = read(resource, "timeouts.update") ?? (isDefault ? "90m" : "60m");
-  if (
-    resource.format === "azure" ||
-    !["upgrade", "rotate"].includes(operation) ||
-    !/^(\d{1,2}h)?(\d{1,3}m)?(\d{1,4}s)?$/.test(textOf(written) ?? "?")
-  )
-    return [];
-  const limit = parseAssumptions([`provision=${written}`]).provision ?? 0;
+  const limit = secondsIn(textOf(read(resource, "timeouts.update") ?? (isDefault ? "90m" : "60m")) ?? "");
+  if (resource.format === "azure" || !["upgrade", "rotate"].includes(operation) || limit === undefined) return [];
   if (seconds <= limit || run.pools.get(id)?.outcome !== "completes") return [];
   const message = `${id} takes about ${duration(seconds)}, and \`terraform apply\` fails after waiting ${duration(limit)} for it.`;
   return [
@@ -141,17 +136,7 @@ export async function planAks(request: AksRequest): Promise<AksPlan> {
   const changes = changesOf(before, after, removesWhatIsLeftOut(request, before, after));
   const owners = ownersOf(request.workloads, changes);
   findings.push(...unreadFindings(before, after));
-  if (request.workloads && owners.length > 1) {
-    const message = `Nothing in --workloads says which of the ${owners.length} clusters it belongs to, so each is planned with all of it.`;
-    findings.push(
-      finding(
-        "warning",
-        "WorkloadsShared",
-        message,
-        "Pass a dump that includes the Nodes, or plan one cluster at a time.",
-      ),
-    );
-  }
+  if (request.workloads && owners.length > 1) findings.push(workloadsShared(owners.length));
 
   const clusters = changes.map((change) => {
     const workloads = owners.includes(change) ? request.workloads : undefined;

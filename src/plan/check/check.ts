@@ -2,7 +2,7 @@ import { conditionOf } from "../../api/conditions.ts";
 import { InputError } from "../../api/errors.ts";
 import { bySeverity, type Finding } from "../../api/finding.ts";
 import { k8s } from "../../api/kubernetes.ts";
-import { compareText, type KubeObject } from "../../api/object.ts";
+import { compareText, type KubeObject, keyOf } from "../../api/object.ts";
 import { ignoresBudgets } from "../../disruption/eviction.ts";
 import { allowsNone } from "../../disruption/findings/budgets.ts";
 import { byKin, type Obstacle } from "../../disruption/findings/obstacle.ts";
@@ -11,7 +11,7 @@ import { Inventory } from "../../disruption/inventory.ts";
 import { type Ledger, type Tenant, verdictFor } from "../../disruption/ledger.ts";
 import { ClusterModel } from "../../disruption/model.ts";
 import { isPodReady } from "../../disruption/pod.ts";
-import { cronJobClashes, cronJobKind, idleBudgets, inputGaps } from "./gaps.ts";
+import { budgetGaps, cronJobClashes, cronJobKind, inputGaps } from "./gaps.ts";
 import type { BudgetCheck, Check, PodCheck } from "./result.ts";
 import { Survey } from "./survey.ts";
 
@@ -48,7 +48,12 @@ export function check(objects: readonly KubeObject[], { namespace, findings: ear
     ...byKin(unplaced.filter(({ pod }) => inScope(pod))).map((pods) =>
       neverPlaced(pods, model.scheduler.misfit(pods[0].demand)),
     ),
-    ...idleBudgets(ledgers, tenants),
+    ...budgetGaps(
+      ledgers.map(({ budget }) => budget),
+      (budget) => !!model.ledgers.get(keyOf(budget))?.matching,
+      inventory.pods,
+      tenants.map(({ pod }) => pod),
+    ),
     ...inventory
       .all(cronJobKind)
       .filter(inScope)

@@ -1,12 +1,11 @@
 /** What the pods in the input do not show. */
 
 import { valueAt } from "../../api/json.ts";
-import type { Labels } from "../../api/kubernetes.ts";
+import type { Labels, Pod, PodDisruptionBudget } from "../../api/kubernetes.ts";
 import { idOf, type KubeObject, keyOf, kindNamed } from "../../api/object.ts";
 import { listed } from "../../api/words.ts";
 import { needsScale } from "../../disruption/budget.ts";
 import type { Obstacle } from "../../disruption/findings/obstacle.ts";
-import type { Ledger, Tenant } from "../../disruption/ledger.ts";
 import type { ClusterModel } from "../../disruption/model.ts";
 import { SelectorIndex } from "../../disruption/selector-index.ts";
 
@@ -22,37 +21,77 @@ const warning = (code: string, message: string, fix: string, objects: string[] =
 });
 
 /** Harmless, unless its pods exist and the input lacks them. */
-function idleBudget({ budget }: Ledger): Obstacle {
-  const reported = budget.status?.currentHealthy ?? 0;
+function idleBudget(budget: PodDisruptionBudget): Obstacle {
+  const reported = budget.status?.currentHealthy || budget.status?.expectedPods;
   const finding = warning(
     "BudgetMatchesNothing",
-    `PodDisruptionBudget ${keyOf(budget)} matches no pod in the input, ${reported > 0 ? `though its status counts ${reported}` : "so it was not judged"}.`,
-    "If it guards pods that the input lacks, such as an operator's, check a full dump. Otherwise correct its selector.",
+    `PodDisruptionBudget ${keyOf(budget)} matches no pod in the input, ${reported ? `though its status counts ${reported}` : "so it was not judged"}.`,
+    "If it guards pods that the input lacks, such as an operator's, use a full dump. Otherwise correct its selector.",
     [idOf(budget)],
   );
-  return reported > 0 ? { ...finding, severity: "unknown" } : finding;
+  return reported ? { ...finding, severity: "unknown" } : finding;
 }
 
-/** Budgets that match no pod. A chart that names its namespace in only some manifests makes that seem so. */
-export function idleBudgets(ledgers: readonly Ledger[], tenants: Iterable<Tenant>): Obstacle[] {
-  const idle = ledgers.filter(({ matching }) => matching === 0);
-  const manifests = idle.filter(({ budget }) => !budget.metadata.uid);
-  const anywhere = new SelectorIndex<Ledger>();
-  for (const ledger of manifests) anywhere.set(ledger, "", ledger.spec.selector);
-  const strays = new Map<Ledger, string>();
-  for (const { pod } of manifests.length > 0 ? tenants : []) {
-    for (const ledger of anywhere.matching("", pod.metadata.labels)) {
-      const namespaces = [pod, ledger.budget].map(({ metadata }) => metadata.namespace ?? "");
-      if (namespaces.includes("default")) strays.set(ledger, namespaces.find((name) => name !== "default") ?? "");
+/** A chart that names its namespace in only some manifests parts a budget from its pods. */
+const strayBudget = (budget: PodDisruptionBudget, namespace: string): Obstacle => ({
+  ...idleBudget(budget),
+  severity: "unknown",
+  message: `PodDisruptionBudget ${keyOf(budget)} matches pods only in another namespace. A manifest that names none was read as being in default.`,
+  fix: `Give every manifest the namespace ${namespace}. In \`check\`, \`-n ${namespace}\` does that.`,
+});
+
+const isShortOfPods = ({ status }: PodDisruptionBudget): boolean =>
+  !!status?.observedGeneration &&
+  !status.disruptionsAllowed &&
+  (status.currentHealthy ?? 0) < (status.expectedPods ?? 0);
+
+const podsNotDumped = (budget: PodDisruptionBudget): Obstacle => ({
+  ...warning(
+    "PodsNotDumped",
+    `PodDisruptionBudget ${keyOf(budget)} reports ${budget.status?.currentHealthy ?? 0} of ${budget.status?.expectedPods} pods healthy and allows no disruption. The input lacks those pods, so they were all taken to be healthy.`,
+    "Add the pods to the dump.",
+    [idOf(budget)],
+  ),
+  severity: "unknown",
+});
+
+/** Budgets that were not judged by their real pods. `given` is the input's pods, and `pods` those that it stands for. */
+export function budgetGaps(
+  budgets: readonly PodDisruptionBudget[],
+  matchesPods: (budget: PodDisruptionBudget) => boolean,
+  given: readonly Pod[],
+  pods: readonly Pod[],
+): Obstacle[] {
+  const idle = budgets.filter((budget) => !matchesPods(budget));
+  const manifests = idle.filter(({ metadata }) => !metadata.uid);
+  const anywhere = new SelectorIndex<PodDisruptionBudget>();
+  for (const budget of manifests) anywhere.set(budget, "", budget.spec?.selector);
+  const strays = new Map<PodDisruptionBudget, string | undefined>();
+  for (const pod of manifests.length > 0 ? pods : []) {
+    for (const budget of anywhere.matching("", pod.metadata.labels)) {
+      const namespaces = [pod, budget].map(({ metadata }) => metadata.namespace);
+      if (namespaces.includes("default"))
+        strays.set(
+          budget,
+          namespaces.find((name) => name !== "default"),
+        );
     }
   }
-  return idle.map((ledger) => {
-    const namespace = strays.get(ledger);
-    if (!namespace) return idleBudget(ledger);
-    const message = `PodDisruptionBudget ${keyOf(ledger.budget)} matches pods only in another namespace. A manifest that names none was read as being in default.`;
-    return { ...idleBudget(ledger), severity: "unknown", message, fix: `Pass \`-n ${namespace}\`.` };
-  });
+  const isDump = given.some(({ spec }) => spec?.nodeName);
+  return [
+    ...idle.map((budget) => {
+      const namespace = strays.get(budget);
+      return namespace ? strayBudget(budget, namespace) : idleBudget(budget);
+    }),
+    ...(isDump ? [] : budgets.filter(isShortOfPods).filter(matchesPods).map(podsNotDumped)),
+  ];
 }
+
+export const noPods = warning(
+  "NoPods",
+  "There are no pods, so no drain was judged.",
+  "If the cluster has pods, add them to the input.",
+);
 
 /** Budgets that work now, and will fail to sync as soon as this CronJob has run. */
 export function cronJobClashes(model: ClusterModel, cronJob: KubeObject): Obstacle[] {
@@ -71,15 +110,7 @@ export function cronJobClashes(model: ClusterModel, cronJob: KubeObject): Obstac
 }
 
 export function inputGaps({ scheduler, tenants }: ClusterModel): Obstacle[] {
-  if (tenants.size === 0) {
-    return [
-      warning(
-        "NoPods",
-        "There are no pods, so no drain was judged.",
-        "If the cluster has pods, add them to the input.",
-      ),
-    ];
-  }
+  if (tenants.size === 0) return [noPods];
   const absent = [...scheduler.sites.values()].flatMap(({ name, node }) => (node ? [] : name));
   if (absent.length === 0 && scheduler.sites.size > 0) return [];
   const lack = absent.length === scheduler.sites.size ? "has no Nodes" : `lacks the Node of ${listed(absent, 3)}`;

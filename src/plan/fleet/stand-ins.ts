@@ -1,9 +1,10 @@
 import { conditionOf, verdict, withConditions } from "../../api/conditions.ts";
 import type { Finding } from "../../api/finding.ts";
+import { valueAt } from "../../api/json.ts";
 import { annotations } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
 import { k8s } from "../../api/kubernetes.ts";
-import { controllerOf, isDeleting } from "../../api/object.ts";
+import { controllerOf, idOf, isDeleting } from "../../api/object.ts";
 import type { Cluster, KubeadmConfig, Machine } from "../../api/types.ts";
 import { clusterSecret } from "../../controllers/bootstrap/secrets.ts";
 import { cleanupHook, healthConditions } from "../../controllers/control-plane/keys.ts";
@@ -16,12 +17,22 @@ import type { World } from "../../simulator/world.ts";
 /** The control plane's controller answers for these itself. */
 const ownGates = healthConditions(false);
 
+const secretsAssumed = (objects: string[]): Finding => ({
+  severity: "warning",
+  code: "MissingContext",
+  message:
+    "New machines take a file or password from a Secret key that no machine has used yet, and that the plan has not seen. It takes the key to exist.",
+  fix: "Check that it does: no new machine starts without it.",
+  objects,
+});
+
 /** Plays the controllers that a fleet relies on and that we know nothing about, and says where it had to. */
 export class StandIns {
   /** Until this is set, the fleet is only being built, and nothing is a guess about the change. */
   reporting = false;
   readonly #world: World;
   readonly #findings = new Map<string, Finding>();
+  readonly #assumedSecrets = new Set<string>();
 
   constructor(world: World) {
     this.#world = world;
@@ -32,7 +43,8 @@ export class StandIns {
   }
 
   get findings(): Finding[] {
-    return [...this.#findings.values()];
+    const objects = [...this.#assumedSecrets];
+    return [...this.#findings.values(), ...(objects.length > 0 ? [secretsAssumed(objects)] : [])];
   }
 
   /** No real key is needed to plan, and none is ever parsed. */
@@ -65,7 +77,9 @@ export class StandIns {
         kind: "Secret",
         metadata: { name, namespace },
       };
-      if (secret.data?.[key] === undefined) api.put({ ...secret, data: { ...secret.data, [key]: "eA==" } });
+      if (secret.data?.[key] !== undefined) continue;
+      api.put({ ...secret, data: { ...secret.data, [key]: "eA==" } });
+      if (this.reporting && valueAt(secret, "stringData", key) === undefined) this.#assumedSecrets.add(idOf(secret));
     }
   }
 

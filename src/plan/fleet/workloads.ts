@@ -1,18 +1,23 @@
-import { entryOf } from "../../api/collections.ts";
+import { entryOf, groupBy } from "../../api/collections.ts";
 import { conditionOf } from "../../api/conditions.ts";
 import type { Finding } from "../../api/finding.ts";
 import { mergePatch } from "../../api/json.ts";
 import { taints } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
-import { k8s, type Node, type Pod } from "../../api/kubernetes.ts";
-import { type KubeObject, keyOf, kindOf } from "../../api/object.ts";
+import { k8s, type Node, type Pod, type PodDisruptionBudget } from "../../api/kubernetes.ts";
+import { isDeleting, type KubeObject, keyOf, kindOf } from "../../api/object.ts";
+import { matchesSelector } from "../../api/selector.ts";
 import type { Machine } from "../../api/types.ts";
 import { isControlPlaneMachine } from "../../controllers/cluster/census.ts";
 import { kindOfRef } from "../../controllers/contract.ts";
+import type { Obstacle } from "../../disruption/findings/obstacle.ts";
 import { daemonSetOf, isFinished, isMirror } from "../../disruption/pod.ts";
 import { clusterKeyOf } from "../../kube/indexes.ts";
+import type { MemoryApi } from "../../kube/memory.ts";
 import { hostnameLabel, nodeFor, registrationOf } from "../../simulator/node.ts";
-import type { SimulatedCluster, World } from "../../simulator/world.ts";
+import type { PoolCount } from "../../simulator/pools.ts";
+import type { World } from "../../simulator/world.ts";
+import { budgetGaps, noPods } from "../check/gaps.ts";
 import { type Matching, matchNodes, type UnboundPool } from "./node-matching.ts";
 import type { NodeShapes } from "./node-shapes.ts";
 
@@ -21,14 +26,63 @@ export type Workloads = KubeObject[] | Map<string, KubeObject[]>;
 
 const isNode = (object: KubeObject): object is Node => kindOf(object) === k8s.Node;
 const isPod = (object: KubeObject): object is Pod => kindOf(object) === k8s.Pod;
+const isBudget = (object: KubeObject): object is PodDisruptionBudget => kindOf(object) === k8s.PodDisruptionBudget;
+
+/** A machine as it was before the change. */
+export interface Seat {
+  machine: Machine;
+  pool: PoolCount | undefined;
+  node: Node | undefined;
+  /** Whether the dump should have had its Node, and has not. */
+  isAbsent: boolean;
+}
+
+/** How a cluster's workloads came to lie on its machines. */
+export interface Seating {
+  seats: Seat[];
+  matching: Matching;
+  /** The dump's Nodes that have pods to drain, and whether any of those is no machine's. */
+  busy: Set<string | undefined>;
+  hasStrangers: boolean;
+  /** Pods that we placed ourselves, and that cannot be evicted. */
+  held: { pod: Pod; refusal: string }[];
+  gaps: Obstacle[];
+}
+
+export const workloadsShared = (clusters: number): Finding => ({
+  severity: "warning",
+  code: "WorkloadsShared",
+  message: `Nothing in --workloads says which of the ${clusters} clusters it belongs to, so each is planned with all of it.`,
+  fix: "Pass a dump that includes the Nodes, or plan one cluster at a time.",
+  objects: [],
+});
+
+/** What the budgets say once the workloads are in place, before anything moves. */
+function atRest(api: MemoryApi, objects: KubeObject[], given: Pod[]): Pick<Seating, "held" | "gaps"> {
+  const pods = api.all(k8s.Pod);
+  const budgets = objects.filter(isBudget);
+  const byNamespace = groupBy(pods, ({ metadata }) => metadata.namespace);
+  const matchesPods = ({ metadata }: PodDisruptionBudget): boolean => {
+    const { status, spec } = api.peek(k8s.PodDisruptionBudget, metadata.namespace, metadata.name) ?? {};
+    if (status?.expectedPods || status?.currentHealthy) return true;
+    return !!byNamespace.get(metadata.namespace)?.some((pod) => matchesSelector(spec?.selector, pod.metadata.labels));
+  };
+  const fixed = new Set(given.flatMap((pod) => (pod.spec?.nodeName ? keyOf(pod) : [])));
+  const held = (budgets.length > 0 ? pods : []).flatMap((pod) => {
+    const answer = fixed.has(keyOf(pod)) ? undefined : api.evictor?.(pod, { dryRun: true });
+    return answer && answer.code !== 201 ? [{ pod, refusal: answer.message }] : [];
+  });
+  const gaps = budgetGaps(budgets, matchesPods, given, pods);
+  return { held, gaps: given.length === 0 && pods.every(isMirror) ? [...gaps, noPods] : gaps };
+}
 
 /** Puts each cluster's Nodes, pods and budgets in place, on the machines that they belong to. */
 export class WorkloadLoader {
   readonly #world: World;
   readonly #shapes: NodeShapes;
-  readonly #findings: Finding[] = [];
-  readonly #matchings: { matching: Matching; busy: Set<string | undefined> }[] = [];
-  readonly loaded = new Set<string>();
+  readonly findings: Finding[] = [];
+  /** For each cluster that has workloads. */
+  readonly seatings = new Map<string, Seating>();
 
   constructor(world: World, shapes: NodeShapes) {
     this.#world = world;
@@ -44,9 +98,7 @@ export class WorkloadLoader {
     const byCluster = Array.isArray(workloads) ? this.#share(workloads, machines) : workloads;
     for (const [key, own] of machines) {
       const objects = byCluster?.get(key) ?? [];
-      if (objects.length > 0) this.loaded.add(key);
-      if (objects.length > 0 || own.some(isExported))
-        this.#loadCluster(this.#world.cluster(key), own, objects, isExported);
+      if (objects.length > 0 || own.some(isExported)) this.#loadCluster(key, own, objects, isExported);
     }
   }
 
@@ -60,25 +112,17 @@ export class WorkloadLoader {
       (key) =>
         named.has(key.split("/")[1]) || machines.get(key)?.some(({ status }) => names.has(status?.nodeRef?.name ?? "")),
     );
-    if (owners.length === 0 && all.length > 1) {
-      const message = `Nothing in --workloads says which of the ${all.length} clusters it belongs to, so each is planned with all of it.`;
-      this.#findings.push({
-        severity: "warning",
-        code: "WorkloadsShared",
-        message,
-        fix: "Pass a dump that includes the Nodes, or plan one cluster at a time.",
-        objects: [],
-      });
-    }
+    if (owners.length === 0 && all.length > 1) this.findings.push(workloadsShared(all.length));
     return new Map((owners.length > 0 ? owners : all).map((key) => [key, objects]));
   }
 
   #loadCluster(
-    { api, workloads }: SimulatedCluster,
+    key: string,
     machines: Machine[],
     objects: KubeObject[],
     isExported: (machine: Machine) => boolean,
   ): void {
+    const { api, workloads } = this.#world.cluster(key);
     const real = new Map(objects.filter(isNode).map((node) => [node.metadata.name, inSimulation(node)]));
     const pods = objects.filter(isPod);
     const described = new Set(real.keys());
@@ -86,6 +130,7 @@ export class WorkloadLoader {
     for (const { spec } of pods)
       if (spec?.nodeName && !real.has(spec.nodeName))
         real.set(spec.nodeName, { apiVersion: "v1", kind: "Node", metadata: { name: spec.nodeName } });
+    const dumped = new Set(real.keys());
 
     const unbound = new Map<string, UnboundPool>();
     for (const machine of machines) {
@@ -136,8 +181,6 @@ export class WorkloadLoader {
     for (const node of real.values())
       api.put(described.has(node.metadata.name) ? node : mergePatch(node, { spec: { unschedulable: true } }));
 
-    const movable = pods.filter((pod) => !isMirror(pod) && !daemonSetOf(pod) && !isFinished(pod));
-    this.#matchings.push({ matching, busy: new Set(movable.map(({ spec }) => spec?.nodeName)) });
     if (objects.length === 0) return;
     const placed = objects.flatMap((object) => {
       if (!isPod(object)) return [object];
@@ -146,7 +189,25 @@ export class WorkloadLoader {
         ? []
         : [nodeName ? mergePatch(object, { spec: { nodeName } }) : object];
     });
-    this.#findings.push(...workloads.load(placed));
+    this.findings.push(...workloads.load(placed));
+
+    const movable = pods.filter((pod) => !isMirror(pod) && !daemonSetOf(pod) && !isFinished(pod));
+    const busy = new Set(movable.map(({ spec }) => spec?.nodeName));
+    const isDump = pods.some(({ spec }) => spec?.nodeName);
+    const matched = new Set(matching.pairs.map(({ pool }) => pool.id));
+    const matchesNone = real.size === dumped.size;
+    const seats = machines.map((earlier): Seat => {
+      const machine = this.#world.api.peek(kinds.Machine, earlier.metadata.namespace, earlier.metadata.name) ?? earlier;
+      const [pool, name] = [this.#world.pools.poolOf(machine), machine.status?.nodeRef?.name ?? ""];
+      const node = api.peek(k8s.Node, undefined, name);
+      // A dump of pods alone leaves out the nodes that run none, and manifests leave a pool's size to be guessed.
+      const isMissing = isExported(machine)
+        ? described.size > 0 && !described.has(name)
+        : !isControlPlaneMachine(machine) && !matched.has(pool?.id ?? "");
+      return { machine, pool, node, isAbsent: isDump && !!node && !isDeleting(machine) && (matchesNone || isMissing) };
+    });
+    const hasStrangers = [...real.keys()].some((name) => busy.has(name));
+    this.seatings.set(key, { seats, matching, busy, hasStrangers, ...atRest(api, objects, pods) });
   }
 
   #configOf({ metadata, spec: { bootstrap } }: Machine): KubeObject | undefined {
@@ -182,37 +243,6 @@ export class WorkloadLoader {
       metadata: { name, labels: { [hostnameLabel]: name } },
       status: { conditions, nodeInfo: machine.status?.nodeInfo },
     });
-  }
-
-  /** `changed` holds the pools that the plan disturbs. A pod that may be on one of theirs, and was not drained, is a guess. */
-  findings(changed: ReadonlySet<string>): Finding[] {
-    const fix = "Export the Machines with --from, or plan against the live cluster.";
-    const guesses = this.#matchings.flatMap(({ matching: { pairs, spare }, busy }): Finding[] => {
-      const pools = [
-        ...new Set(pairs.filter(({ machine }) => !isControlPlaneMachine(machine)).map(({ pool }) => pool.id)),
-      ];
-      const anyChanged = pools.some((id) => changed.has(id));
-      const missed = [
-        ...spare.filter(({ pool }) => (pool ? changed.has(pool.id) : anyChanged)),
-        ...pairs.filter(({ guessed, pool }) => guessed && anyChanged && !changed.has(pool.id)),
-      ].filter(({ node }) => busy.has(node.metadata.name));
-      if (missed.length > 0) {
-        const message = `${missed.length} of the dump's Nodes may belong to a pool that changes, but could not be matched to its machines, so their pods were not drained in this plan.`;
-        return [
-          {
-            severity: "unknown",
-            code: "NodesNotMatched",
-            message,
-            fix,
-            objects: missed.slice(0, 20).map(({ node }) => `Node/${node.metadata.name}`),
-          },
-        ];
-      }
-      if (!anyChanged || pools.length < 2 || !pairs.some(({ guessed }) => guessed)) return [];
-      const message = "Nothing says which pool each of the dump's Nodes belongs to, so they were shared out in order.";
-      return [{ severity: "warning", code: "NodesMatchedInOrder", message, fix, objects: pools }];
-    });
-    return [...this.#findings, ...guesses];
   }
 }
 

@@ -1,6 +1,7 @@
 import { conditionOf } from "../../api/conditions.ts";
+import { annotations } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
-import { isDeleting, keyFor } from "../../api/object.ts";
+import { hasAnnotation, isDeleting, keyFor } from "../../api/object.ts";
 import type { Machine } from "../../api/types.ts";
 import { isQuarantined, updateOf, withdrawalOf } from "../../rollout/marks.ts";
 import { budgetOfPool, isAvailable, isDisrupted, type PoolCount } from "../../simulator/pools.ts";
@@ -24,6 +25,8 @@ interface Standing {
   extra: number;
   unavailable: number;
 }
+
+const disruptions = new Set<TimelineEntry["event"]>(["draining", "deleting", "updating"]);
 
 const isDraining = (machine: Machine): boolean => conditionOf(machine, "Deleting")?.reason === "DrainingNode";
 
@@ -51,6 +54,8 @@ function eventsOf(before: Machine | undefined, after: Machine | undefined): Time
 export class Recorder {
   readonly timeline: TimelineEntry[] = [];
   readonly fleet: Plan["fleet"] = { peakExtraMachines: 0, peakUnavailableMachines: 0 };
+  /** By UID, the machines whose pods had to leave, as they were at the time. */
+  readonly drained = new Map<string | undefined, Machine>();
   /** A pool that keeps replacing its own replacements. */
   restless: PoolCount | undefined;
   readonly #world: World;
@@ -109,7 +114,8 @@ export class Recorder {
     if (after && !before?.status?.nodeRef) this.#noteNode(pool, after);
     const events = eventsOf(before, after);
     if (events.length === 0) return;
-    const { metadata, status } = (after ?? before) as Machine;
+    const machine = (after ?? before) as Machine;
+    const { metadata, status } = machine;
     const node = status?.nodeRef?.name === metadata.name ? undefined : status?.nodeRef?.name;
     const standing = this.#standingOf(pool);
     const { record } = standing;
@@ -124,6 +130,8 @@ export class Recorder {
         machines: pool.machines,
         available: pool.available,
       });
+      if (disruptions.has(event) && !hasAnnotation(machine, annotations.excludeNodeDraining))
+        this.drained.set(metadata.uid, machine);
       if (event === "creating") {
         this.#unfinished.add(metadata.uid);
         if (++record.started > 10 + 4 * Math.max(this.#replicasOf(pool), standing.earlierReplicas) * chainedSteps(pool))

@@ -1,7 +1,7 @@
 import type { Finding } from "../../api/finding.ts";
 import { differences, equal, valueAt } from "../../api/json.ts";
 import { kinds } from "../../api/kinds.ts";
-import { groupOf, idOf, type KubeObject, kindOf } from "../../api/object.ts";
+import { controllerOf, groupOf, idOf, type KubeObject, kindOf } from "../../api/object.ts";
 import type { MachineDeployment, MachineSpec } from "../../api/types.ts";
 import { isPaused } from "../../controllers/cluster/facts.ts";
 import { rolloutFieldsOf } from "../../rollout/change.ts";
@@ -98,7 +98,9 @@ export function unmodelledChanges(from: ObjectSet, to: ObjectSet): Finding[] {
     to.all(kinds.MachinePool).map((pool) => to.referenced(pool, pool.spec.template.spec.infrastructureRef)),
   );
   return to.objects().flatMap((object): Finding[] => {
-    if (modelled.has(kindOf(object)) || !poolLike.test(object.kind) || behindPools.has(object)) return [];
+    const isLoneMachine = kindOf(object) === kinds.Machine && !controllerOf(from.twinOf(object) ?? object);
+    const isForeignPool = !modelled.has(kindOf(object)) && poolLike.test(object.kind) && !behindPools.has(object);
+    if (!isLoneMachine && !isForeignPool) return [];
     const earlier = from.twinOf(object);
     const [change] = differences(earlier?.spec ?? {}, object.spec ?? {}, ["spec"]);
     if (!change) return [];
@@ -123,7 +125,9 @@ export function unmodelledChanges(from: ObjectSet, to: ObjectSet): Finding[] {
         },
       ];
     }
-    const message = `${changed}, and Rollwright does not model how a ${object.kind} rolls its machines.`;
+    const message = isLoneMachine
+      ? `${changed}, and belongs to no pool, so the plan does not count it.`
+      : `${changed}, and Rollwright does not model how a ${object.kind} rolls its machines.`;
     return [
       {
         severity: "unknown",

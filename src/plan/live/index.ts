@@ -3,7 +3,8 @@ import { type KubeObject, keyFor, keyOf, kindOf } from "../../api/object.ts";
 import type { Cluster } from "../../api/types.ts";
 import type { LiveApi } from "../../kube/live/api.ts";
 import type { Engine } from "../../rollout/engine.ts";
-import { type Change, planChange } from "../change.ts";
+import { planChange } from "../change.ts";
+import type { PlanRequest } from "../plan.ts";
 import type { Plan } from "../result.ts";
 import { Extensions } from "./extensions.ts";
 import { readFleet } from "./fleet.ts";
@@ -34,7 +35,11 @@ function clustersWith(fleet: KubeObject[], pools: Plan["pools"]): Cluster[] {
 }
 
 /** Plans a change against a live management cluster, to which it only ever sends GET. */
-export async function planLive(api: LiveApi, change: Omit<Change, "from" | "engine">, engine?: Engine): Promise<Plan> {
+export async function planLive(
+  api: LiveApi,
+  change: Omit<PlanRequest, "from" | "engine">,
+  engine?: Engine,
+): Promise<Plan> {
   const [{ objects: from, findings }, hooks] = await Promise.all([readFleet(api, change.to), Extensions.of(api)]);
   try {
     const provision = usualProvisionSeconds(from);

@@ -73,6 +73,8 @@ function applied(current: KubeObject, wanted: KubeObject): KubeObject {
   return merge(current, assertionsOf(wanted), appliedBefore(current).map(assertionsOf), fields) as KubeObject;
 }
 
+const shapesMachines = /(?:Template|Pool|ControlPlane|Config|NodeGroup|NodeClass)$/;
+
 const scalable = new Set<Kind>([kinds.MachineDeployment, kinds.MachineSet, kinds.MachinePool]);
 
 /** Under an autoscaler's bounds, leaving out `replicas` keeps the size that the pool has, within them. */
@@ -96,7 +98,7 @@ export function overlay(from: KubeObject[], to: KubeObject[]): { objects: KubeOb
     } else if (isExported(current) && current.apiVersion !== wanted.apiVersion) {
       // Only its provider can convert it.
       const same = extendsValue(current.spec, wanted.spec) || equal(lastApplied(current)?.spec, wanted.spec);
-      if (!same && wanted.kind.endsWith("Template")) findings.push(versionsDiffer(current, wanted));
+      if (!same && shapesMachines.test(wanted.kind)) findings.push(versionsDiffer(current, wanted));
     } else {
       const next = withAutoscaledSize(current, applied(current, wanted));
       if (!equal(next, current)) objects.set(identityOf(wanted), next);
