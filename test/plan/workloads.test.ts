@@ -75,16 +75,23 @@ describe("workloads that leave something out", () => {
   });
 });
 
-describe("a dump that lacks the Nodes that are drained", () => {
-  async function cluster(...pools) {
-    const { api, shop } = await Scenario.settled([...hostedCluster(), ...pools], { workloads: app("shop", 12) });
-    const exported = api
-      .kinds()
-      .flatMap((kind) => (kind === k8s.Secret ? [] : api.all(kind)))
-      .map((object) => JSON.parse(JSON.stringify(object).replaceAll("-4000-8000-", "-4000-9000-")));
-    return { exported, dump: [k8s.Node, k8s.Pod].flatMap((kind) => shop.api.all<any>(kind)) };
-  }
+async function cluster(...pools) {
+  const { api, shop } = await Scenario.settled([...hostedCluster(), ...pools], { workloads: app("shop", 12) });
+  const exported = api
+    .kinds()
+    .flatMap((kind) => (kind === k8s.Secret ? [] : api.all(kind)))
+    .map((object) => JSON.parse(JSON.stringify(object).replaceAll("-4000-8000-", "-4000-9000-")));
+  return { exported, dump: [k8s.Node, k8s.Pod].flatMap((kind) => shop.api.all<any>(kind)) };
+}
 
+test("manifests are placed on exported machines, by the labels that those give their Nodes", async () => {
+  const { exported: from } = await cluster(pool("db"), pool("web"));
+  const workloads = app("queue", 1, { minAvailable: 1 }, { nodeSelector: { [poolLabel]: "db" } });
+  expect(await verdict([upgraded("db")], workloads, { from })).toEqual(["blocked", "BudgetNeverOpens"]);
+  expect(await verdict([upgraded("web")], workloads, { from })).toEqual(["completes"]);
+});
+
+describe("a dump that lacks the Nodes that are drained", () => {
   test("and has others is unknown", async () => {
     const [{ exported }, { dump }] = [await cluster(pool("web")), await cluster(pool("other"))];
     const pods = dump.filter(({ kind }) => kind === "Pod");

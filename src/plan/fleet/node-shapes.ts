@@ -3,7 +3,7 @@ import type { Finding } from "../../api/finding.ts";
 import { equal, mergePatch, valueAt } from "../../api/json.ts";
 import { annotations } from "../../api/keys.ts";
 import type { Node, Quantities } from "../../api/kubernetes.ts";
-import type { KubeObject } from "../../api/object.ts";
+import type { ContractReference, KubeObject } from "../../api/object.ts";
 import type { Machine } from "../../api/types.ts";
 import { kindOfRef } from "../../controllers/contract.ts";
 import { hostnameLabel, parseLabels, parseTaints, registrationOf, zoneLabel } from "../../simulator/node.ts";
@@ -24,6 +24,12 @@ interface Model {
 const passing =
   /^(node\.kubernetes\.io\/|node\.cloudprovider\.kubernetes\.io\/|node\.cluster\.x-k8s\.io\/|ToBeDeletedByClusterAutoscaler$|DeletionCandidateOfClusterAutoscaler$)/;
 
+const partOf = ({ api }: World, { metadata }: Machine, ref: ContractReference | undefined): KubeObject | undefined =>
+  ref && api.peek(kindOfRef(ref), metadata.namespace, ref.name);
+
+export const configOf = (world: World, machine: Machine): KubeObject | undefined =>
+  partOf(world, machine, machine.spec.bootstrap.configRef);
+
 /** Decides what a new machine's Node looks like to the scheduler: its size, labels and taints. */
 export class NodeShapes {
   readonly findings = new Map<string, Finding>();
@@ -42,7 +48,7 @@ export class NodeShapes {
   learn(machine: Machine, real: Node): void {
     const pool = this.#world().pools.poolOf(machine);
     if (!pool) return;
-    const given = registrationOf(this.#part(machine, "bootstrap"));
+    const given = registrationOf(configOf(this.#world(), machine));
     const declared = new Set([...given.taints, ...(machine.spec.taints ?? [])].map(({ key }) => key));
     const isOwn = (key: string): boolean =>
       key === hostnameLabel ||
@@ -123,13 +129,10 @@ export class NodeShapes {
     return moved ? mergePatch(model, { node: { metadata: { labels: { [zoneLabel]: failureDomain } } } }) : model;
   }
 
-  #part({ metadata, spec }: Machine, which: "bootstrap" | "infrastructure"): KubeObject | undefined {
-    const ref = which === "bootstrap" ? spec.bootstrap.configRef : spec.infrastructureRef;
-    return ref && this.#world().api.peek(kindOfRef(ref), metadata.namespace, ref.name);
-  }
-
   #templateOf(machine: Machine): string | undefined {
-    return this.#part(machine, "infrastructure")?.metadata.annotations?.[annotations.clonedFromName];
+    return partOf(this.#world(), machine, machine.spec.infrastructureRef)?.metadata.annotations?.[
+      annotations.clonedFromName
+    ];
   }
 }
 

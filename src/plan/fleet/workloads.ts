@@ -9,7 +9,7 @@ import { isDeleting, type KubeObject, keyOf, kindOf } from "../../api/object.ts"
 import { matchesSelector } from "../../api/selector.ts";
 import type { Machine } from "../../api/types.ts";
 import { isControlPlaneMachine } from "../../controllers/cluster/census.ts";
-import { kindOfRef } from "../../controllers/contract.ts";
+import { nodePatch } from "../../controllers/machine/node.ts";
 import type { Obstacle } from "../../disruption/findings/obstacle.ts";
 import { daemonSetOf, isFinished, isMirror } from "../../disruption/pod.ts";
 import { clusterKeyOf } from "../../kube/indexes.ts";
@@ -19,7 +19,7 @@ import type { PoolCount } from "../../simulator/pools.ts";
 import type { World } from "../../simulator/world.ts";
 import { budgetGaps, noPods } from "../check/gaps.ts";
 import { type Matching, matchNodes, type UnboundPool } from "./node-matching.ts";
-import type { NodeShapes } from "./node-shapes.ts";
+import { configOf, type NodeShapes } from "./node-shapes.ts";
 
 /** One set for whichever cluster it fits, or one for each `namespace/name`. */
 export type Workloads = KubeObject[] | Map<string, KubeObject[]>;
@@ -210,13 +210,6 @@ export class WorkloadLoader {
     this.seatings.set(key, { seats, matching, busy, hasStrangers, ...atRest(api, objects, pods) });
   }
 
-  #configOf({ metadata, spec: { bootstrap } }: Machine): KubeObject | undefined {
-    return (
-      bootstrap.configRef &&
-      this.#world.api.peek(kindOfRef(bootstrap.configRef), metadata.namespace, bootstrap.configRef.name)
-    );
-  }
-
   #declaredLabels(machine: Machine): Record<string, string> {
     const node = this.#world
       .cluster(clusterKeyOf(machine) ?? "")
@@ -224,13 +217,18 @@ export class WorkloadLoader {
     const fromMachine = Object.entries(machine.metadata.labels ?? {}).filter(
       ([key]) => node?.metadata.labels?.[key] !== undefined,
     );
-    return { ...registrationOf(this.#configOf(machine)).labels, ...Object.fromEntries(fromMachine) };
+    return { ...registrationOf(configOf(this.#world, machine)).labels, ...Object.fromEntries(fromMachine) };
   }
 
   /** The Node of an exported Machine, as well or as ill as the Machine says. */
   #nodeAsReported(machine: Machine): Node {
     const name = machine.status?.nodeRef?.name ?? "";
-    const plain = nodeFor(machine, this.#configOf(machine), machine.spec.providerID ?? "", this.#world.clock.now());
+    const plain = nodeFor(
+      machine,
+      configOf(this.#world, machine),
+      machine.spec.providerID ?? "",
+      this.#world.clock.now(),
+    );
     const [ready, healthy] = [conditionOf(machine, "NodeReady"), conditionOf(machine, "NodeHealthy")];
     const state = ready ?? healthy;
     const conditions = [
@@ -239,7 +237,11 @@ export class WorkloadLoader {
         ? [{ type: /\w+Pressure/.exec(healthy.message)?.[0] ?? "MemoryPressure", status: "True" }]
         : []),
     ];
-    return mergePatch(this.#shapes.shape(plain, machine), {
+    const synced = mergePatch(
+      plain,
+      nodePatch(machine, plain, { outdated: false, shielded: false, interruptible: false }),
+    );
+    return mergePatch(this.#shapes.shape(synced, machine), {
       metadata: { name, labels: { [hostnameLabel]: name } },
       status: { conditions, nodeInfo: machine.status?.nodeInfo },
     });
