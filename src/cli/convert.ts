@@ -10,7 +10,7 @@ import { follow, type Path, problemText } from "../api/problem.ts";
 import { isCurrent, ourKind } from "../api/versions.ts";
 import { type Source, textOf } from "../input/sources.ts";
 import { type Span, splitJson, splitYaml } from "../input/split.ts";
-import { parseYaml } from "../input/yaml.ts";
+import { checkOneObject, parseYaml } from "../input/yaml.ts";
 
 export interface Converted {
   text: string;
@@ -70,6 +70,7 @@ function convertYaml(source: Source, notes: string[]): string {
   let [text, copied] = ["", 0];
   for (const { start, end, line } of splitYaml(bytes, path)) {
     const written = bytes.toString("utf8", start, end);
+    checkOneObject(written, `${path}:${line}`);
     const replacements = replacementsIn(parseYaml(written, path, line), [], `${path}:${line}`, notes);
     if (replacements.length === 0) continue;
     const newline = written.includes("\r\n") ? "\r\n" : "\n";

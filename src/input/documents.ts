@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from "../api/json.ts";
 import { checkMemory, LimitError, limits, megabytes } from "./limits.ts";
 import { readSources, type Source } from "./sources.ts";
 import { type DocumentSpan, type Span, splitJson, splitYaml } from "./split.ts";
-import { parseYaml } from "./yaml.ts";
+import { checkOneObject, parseYaml } from "./yaml.ts";
 
 /** A parsed document, or one item of a List. */
 export interface Document {
@@ -61,10 +61,7 @@ function parseSpan({ path, bytes }: Source, span: Span, json: boolean, hole: Spa
   }
   checkMemory(path, json ? 3 * size + 64 * values : 40 * size);
   const text = bytes.toString("utf8", span.start, holeStart) + bytes.toString("utf8", holeEnd, span.end);
-  // The last of two equal keys wins, so the first object would vanish.
-  if (!json && [/^kind:/gm, /^metadata:/gm].every((key) => (text.match(key)?.length ?? 0) > 1)) {
-    throw new InputError(`${where}: this document holds two objects; put a line with --- between them`);
-  }
+  if (!json) checkOneObject(text, where);
   return (json ? parseJson : parseYaml)(text, path, span.line);
 }
 

@@ -80,9 +80,17 @@ function expand(document: unknown, where: string): unknown {
   return copy(document, 1);
 }
 
+/** The last of two equal keys wins, so where files were joined without a marker the first object would vanish. */
+export function checkOneObject(text: string, where: string): void {
+  if ([/^kind:/gm, /^metadata:/gm].every((key) => (text.match(key)?.length ?? 0) > 1)) {
+    throw new InputError(`${where}: this document holds two objects; put a line with --- between them`);
+  }
+}
+
 const templateHint = ". If this is a Helm template, render it first with `helm template`";
 
 const likelyCauses: [sign: string, hint: string][] = [
+  ["\0", ". If it is UTF-16, it needs a byte order mark"],
   ["\u00a0", ". It has a non-breaking space, as text copied from a web page may"],
   ["```", ". Remove any Markdown fence (```) around it"],
   ["{{", templateHint],

@@ -110,3 +110,7 @@ test("converts a bare list of objects, as `jq .items` prints", () => {
     { apiVersion: "cluster.x-k8s.io/v1beta2" },
   ]);
 });
+
+test("does not drop one of two objects that lack a marker between them", () => {
+  expect(() => convert(dump(olderDeployment()).repeat(2))).toThrow("holds two objects");
+});

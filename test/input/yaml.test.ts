@@ -48,6 +48,10 @@ test("text pasted from a page is an error that says why", () => {
   expect(() => parseYaml("```yaml\na: b\n```")).toThrow("Markdown fence");
 });
 
+test("so is UTF-16 without a byte order mark", () => {
+  expect(() => parseYaml(Buffer.from("a: b", "utf16le").toString())).toThrow("byte order mark");
+});
+
 test("no key reaches a prototype", () => {
   expect((parseYaml("__proto__: {polluted: 1}\n<<: {__proto__: {polluted: 1}}") as any).polluted).toBeUndefined();
 });

@@ -37,6 +37,11 @@ test("a blocked plan exits with 2, and names the budget", async () => {
 
 test.each([
   ["empty input", [...from, "--to", "-"], "--to: no Kubernetes objects in standard input"],
+  [
+    "empty input for a live plan",
+    ["plan", "--to", "-", "--kubeconfig", join(folder, "none")],
+    "--to: no Kubernetes objects",
+  ],
   ["the wrong file", [...from, "--to", file("wrong.json", pinnedWorkload)], "--to: no Cluster API objects"],
   [
     "a name that steers the terminal",

@@ -92,12 +92,14 @@ function timeOf(at: string | undefined): number {
   throw new InputError(`--at ${at}: expected a date and time with its zone, such as 2030-03-01T22:00:00+01:00`);
 }
 
+const nothingIn = (option: string, paths: string[], sort: string): InputError =>
+  new InputError(`${option}: no ${sort} objects in ${paths.join(", ").replace(/^-$/, "standard input")}`);
+
 /** The wrong file, or the empty output of a tool that failed, must not pass for a change that changes nothing. */
 function fleetIn(option: string, paths: string[], sources: Source[], namespace: string | undefined): KubeObject[] {
   const { objects } = manifestsIn(sources, namespace);
   if (objects.some(isFleetObject)) return objects;
-  const found = objects.length > 0 ? "Cluster API" : "Kubernetes";
-  throw new InputError(`${option}: no ${found} objects in ${paths.join(", ").replace(/^-$/, "standard input")}`);
+  throw nothingIn(option, paths, objects.length > 0 ? "Cluster API" : "Kubernetes");
 }
 
 async function planFor(options: Options): Promise<Plan> {
@@ -115,6 +117,8 @@ async function planFor(options: Options): Promise<Plan> {
     const to = fleetIn("--to", options.to, sources, options.namespace);
     return planChange({ ...common, from, to, workloads, rules, engine: engine ?? engines.rollwright });
   }
+  // Empty input may have been meant as AKS's, which needs no cluster.
+  if (sources.every(({ bytes }) => bytes.length === 0)) throw nothingIn("--to", options.to, "Kubernetes");
   const [api, { planLive }] = await Promise.all([connect(options), import("../../plan/live/index.ts")]);
   try {
     const to = fleetIn("--to", options.to, sources, options.namespace ?? api.transport.endpoint.namespace);
