@@ -60,18 +60,21 @@ export async function plan(request: PlanRequest): Promise<Plan> {
   const start = world.clock.now();
   const promises = new Promises(world);
   const recorder = new Recorder(world);
+  const { returns } = recorder;
   await begin();
-  const atRest = await world.clock.settle(start + horizon, () => recorder.restless !== undefined);
+  const atRest = await world.clock.settle(start + horizon, () => recorder.restless !== undefined || returns.isEndless);
 
   const sides = { before, after: snapshotOf(world) };
   const judged = judgePools(world, sides, recorder, existed);
   const machinePools = planMachinePools(sides.before, sides.after);
   const explained = explainTopologies(sides, [...judged.pools, ...machinePools.pools]);
-  const pools = explained.pools.toSorted(byPlace);
+  const pools = explained.pools.map((pool) => (returns.isEndless ? unsettled(pool) : pool)).sort(byPlace);
+  const stalls = returns.isEndless ? [] : [...judged.findings, ...(atRest ? [] : [tooFarOff])];
   const loaded = new Set(loader.seatings.keys());
   const all = [
     ...findings,
-    ...(recorder.restless ? [neverSettles(recorder.restless)] : [...judged.findings, ...(atRest ? [] : [tooFarOff])]),
+    ...(recorder.restless ? [neverSettles(recorder.restless)] : stalls),
+    ...returns.findings,
     ...world.pools
       .objects()
       .flatMap((pool) => poolSurprises(sides, pool, engine, Boolean(request.rules ?? request.hooks))),
@@ -104,6 +107,9 @@ export async function plan(request: PlanRequest): Promise<Plan> {
     timeline: recorder.timeline,
   };
 }
+
+/** In a plan that was cut short, a pool that has not finished might yet. */
+const unsettled = (pool: PoolPlan): PoolPlan => (pool.outcome === "blocked" ? { ...pool, outcome: "unknown" } : pool);
 
 /** Cluster by cluster, the control plane first. */
 const byPlace = (a: PoolPlan, b: PoolPlan): number =>

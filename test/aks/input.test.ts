@@ -395,6 +395,7 @@ describe("Azure's JSON", () => {
     ],
     [{ nodeImageVersion: "b" }, { updatedInPlace: 3, causes: [{ path: "nodeImageVersion" }] }],
     [{ orchestratorVersion: "1.33.4" }, { outcome: "unchanged" }],
+    [{ localDnsProfile: { mode: "Required" } }, { outcome: "unknown" }],
     [{ count: 5 }, { created: 2, updatedInPlace: 0 }],
     [{ vmSize: "b" }, { created: 3, deleted: 3 }],
   ])("with %j", async (patch, expected) => {

@@ -348,6 +348,10 @@ describe("manifests", () => {
     expect(check([rollout, autoscaler, atLeastOne]).budgets).toMatchObject([{ disruptionsAllowed: 1 }]);
   });
 
+  test("a template that names its node is not taken to move", () => {
+    expect(blockers(...nodes(2), web(2, { nodeName: "n0" }), oneAtATime)).toEqual(["unknown PlacementUnknown"]);
+  });
+
   test("one with an empty status has pods beside a dump's", () => {
     expect(blockers(pod("db-0", "n0"), { ...web(1), status: {} }, atLeastOne)).toEqual(["blocker BudgetNeverOpens"]);
   });

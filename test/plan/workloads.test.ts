@@ -3,7 +3,7 @@ import { mergePatch } from "../../src/api/json.ts";
 import { k8s } from "../../src/api/kubernetes.ts";
 import { planChange } from "../../src/plan/change.ts";
 import { engines } from "../../src/rollout/engine.ts";
-import { app, deployment, hostedCluster, machineSpec, version } from "../support/fleet.ts";
+import { app, deployment, hostedCluster, machineSpec, rolling, version } from "../support/fleet.ts";
 import { minutes, Scenario, start } from "../support/scenario.ts";
 
 const poolLabel = "node.cluster.x-k8s.io/pool";
@@ -48,6 +48,24 @@ describe("a manifest's pod that its budget never lets go", () => {
     const smaller = [pool(name, { replicas: 2 })];
     expect(await verdict(smaller, held())).toEqual(["completes"]);
     expect((await verdict(smaller, held(), { engine: engines["cluster-api"] }))[0]).toMatch(/blocked|unknown/);
+  });
+});
+
+describe("a pod that tolerates a cordon", () => {
+  const workloads = app("agent", 1, undefined, { tolerations: [{ operator: "Exists" }] });
+  const alone = (...patches) => ({
+    from: [...hostedCluster(), pool("web", { replicas: 1 }, ...patches)],
+    to: [upgraded("web", { replicas: 1 }, ...patches)],
+  });
+
+  test.each([{}, { podStop: 0 }])("and has nowhere else to go ends the plan as unknown (%j)", async (assumptions) => {
+    const { from, to } = alone(rolling(0, 1));
+    expect(await verdict(to, workloads, { from, assumptions })).toEqual(["unknown", "PodToleratesCordon"]);
+  });
+
+  test("gets a warning where it moves on", async () => {
+    const { from, to } = alone();
+    expect(await verdict(to, workloads, { from })).toEqual(["completes", "PodToleratesCordon"]);
   });
 });
 

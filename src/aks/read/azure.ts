@@ -48,6 +48,8 @@ const poolFields = {
   secure_boot: "securityProfile.enableSecureBoot",
   vtpm: "securityProfile.enableVtpm",
   ssh_access: "securityProfile.sshAccess",
+  local_dns_profile: "localDnsProfile",
+  message_of_the_day: "messageOfTheDay",
   node_network_profile: "networkProfile",
   "upgrade_settings.max_surge": "upgradeSettings.maxSurge",
   "upgrade_settings.max_unavailable": "upgradeSettings.maxUnavailable",

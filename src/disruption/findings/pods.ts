@@ -32,9 +32,10 @@ function roomFix({ refusals }: Misfit): string {
 
 /** What decides where the pod's replacement goes, and is not modelled. */
 export function unmodelledFor({ demand, owner }: Tenant): string[] {
-  // A running pod has lost the gates that it was born with.
-  const gated = owner?.object?.spec?.template?.spec?.schedulingGates?.length;
-  return gated ? [...new Set([...demand.unmodelled, "scheduling gates"])] : demand.unmodelled;
+  // A running pod has lost the gates that it was born with, and does not say who chose its node.
+  const { schedulingGates, nodeName } = owner?.object?.spec?.template?.spec ?? {};
+  if (nodeName) return [...demand.unmodelled, "the nodeName in its template"];
+  return schedulingGates?.length ? [...new Set([...demand.unmodelled, "scheduling gates"])] : demand.unmodelled;
 }
 
 export const placementUnknown = (pods: Pods, factors: readonly string[]): Obstacle =>

@@ -104,6 +104,8 @@ export function reworded(
           "Pass a dump whose Nodes have their kubernetes.azure.com/agentpool label, and agree in number with the pools.";
         return [{ ...own, message: own.message.replace("its machines", "its node count"), fix }];
       }
+      case "PodToleratesCordon":
+        return [{ ...own, fix: own.fix.replace(/, or label.*/, ".") }];
       case "NodeSizeAssumed": {
         const message = `${work?.id} gets another VM size, whose capacity nothing states. The plan takes the new nodes to be as large as the old ones.`;
         const resized = work?.edits.some(({ attribute }) => attribute === "vm_size");

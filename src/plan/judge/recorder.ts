@@ -7,6 +7,7 @@ import { isQuarantined, updateOf, withdrawalOf } from "../../rollout/marks.ts";
 import { budgetOfPool, isAvailable, isDisrupted, type PoolCount } from "../../simulator/pools.ts";
 import type { World } from "../../simulator/world.ts";
 import type { Plan, PoolPlan, TimelineEntry } from "../result.ts";
+import { Returns } from "./returns.ts";
 
 type Counted =
   "created" | "deleted" | "updatedInPlace" | "updatedHarmlessly" | "peakMachines" | "minAvailable" | "evictions";
@@ -56,6 +57,7 @@ export class Recorder {
   readonly fleet: Plan["fleet"] = { peakExtraMachines: 0, peakUnavailableMachines: 0 };
   /** By UID, the machines whose pods had to leave, as they were at the time. */
   readonly drained = new Map<string | undefined, Machine>();
+  readonly returns = new Returns();
   /** A pool that keeps replacing its own replacements. */
   restless: PoolCount | undefined;
   readonly #world: World;
@@ -74,9 +76,11 @@ export class Recorder {
     for (const machine of api.all(kinds.Machine)) this.#noteNode(pools.poolOf(machine), machine);
     pools.listen((pool, before, after) => this.#record(pool, before, after));
     world.eachCluster(({ key, workloads }) => {
-      workloads.onEviction = (_pod, node) => {
+      workloads.onEviction = (pod, node) => {
         const pool = this.#poolByNode.get(`${key}/${node}`);
-        if (pool) this.recordOf(pool).evictions++;
+        if (!pool) return;
+        this.recordOf(pool).evictions++;
+        this.returns.evicted(pod, `${key}/${node}`, pool.id);
       };
     });
   }

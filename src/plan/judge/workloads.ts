@@ -4,7 +4,7 @@ import { entryOf, groupBy } from "../../api/collections.ts";
 import type { Finding } from "../../api/finding.ts";
 import { valueAt } from "../../api/json.ts";
 import { k8s, type Pod } from "../../api/kubernetes.ts";
-import { controllerOf, idOf, keyFor } from "../../api/object.ts";
+import { idOf, keyFor } from "../../api/object.ts";
 import type { Machine } from "../../api/types.ts";
 import { counted } from "../../api/words.ts";
 import { isControlPlaneMachine } from "../../controllers/cluster/census.ts";
@@ -15,6 +15,7 @@ import { asFinding } from "../../simulator/workloads/explain.ts";
 import type { World } from "../../simulator/world.ts";
 import type { Seat, Seating } from "../fleet/workloads.ts";
 import { type PoolPlan, poolId } from "../result.ts";
+import { ownerIdOf } from "./returns.ts";
 
 const mostObjects = 20;
 
@@ -75,11 +76,6 @@ function absentNodes({ hasStrangers }: Seating, drained: readonly Seat[]): Findi
       objects: [...new Set(absent.flatMap(({ pool }) => pool?.id ?? []))],
     },
   ];
-}
-
-function ownerIdOf(pod: Pod): string {
-  const owner = controllerOf(pod);
-  return owner ? `${owner.kind}/${keyFor(pod.metadata.namespace, owner.name)}` : idOf(pod);
 }
 
 /** A pod that cannot be evicted blocked nothing, but only because we happened to place it on another node. */
