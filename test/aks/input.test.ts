@@ -248,6 +248,14 @@ describe(".tf files", () => {
     ]);
   });
 
+  test("in JSON may have a null for a dynamic block", async () => {
+    const pool = { name: "web", node_count: 2, dynamic: { upgrade_settings: null } };
+    const plan = await planOf({
+      "main.tf.json": { resource: { azurerm_kubernetes_cluster_node_pool: { web: pool } } },
+    });
+    expect(web(plan).updatedInPlace).toBe(2);
+  });
+
   test("keep a subnet's ID when it grows, or gets a sibling", async () => {
     const sized = (prefix) => subnet("resource", "n", prefix) + inSubnet("azurerm_subnet.s");
     const each = (names) =>

@@ -49,7 +49,10 @@ export class Scope {
     const entries = Object.entries(rest).map(([key, part]) => [this.#template(key, bound), this.evaluate(part, bound)]);
     if (entries.some(([key]) => isOpaque(key))) return new Unknown("has a key that needs evaluating", exactly(entries));
     for (const [name, blocks] of Object.entries(isObject(dynamic) ? dynamic : {})) {
-      const made = [blocks].flat().flatMap((block) => this.#dynamic(name, block as JsonObject, bound));
+      const made = [blocks]
+        .flat()
+        .filter(isObject)
+        .flatMap((block) => this.#dynamic(name, block, bound));
       entries.push([
         name,
         made.find(isOpaque) ?? [...[entries.find(([key]) => key === name)?.[1] ?? []].flat(), ...made],
