@@ -21,9 +21,10 @@ import { judgePools } from "./judge/pools.ts";
 import { Recorder } from "./judge/recorder.ts";
 import { pausedTopologies, poolSurprises, scheduledRollout, unmodelledChanges } from "./judge/surprises.ts";
 import { explainTopologies } from "./judge/topology.ts";
+import { workloadDoubts } from "./judge/workloads.ts";
 import { ObjectSet } from "./object-set.ts";
 import { inOrder, outcomeOf } from "./outcome.ts";
-import { type Assumptions, type Plan, type PoolPlan, poolId } from "./result.ts";
+import type { Assumptions, Plan, PoolPlan } from "./result.ts";
 
 export interface PlanRequest extends Setting {
   from: KubeObject[];
@@ -59,18 +60,21 @@ export async function plan(request: PlanRequest): Promise<Plan> {
   const start = world.clock.now();
   const promises = new Promises(world);
   const recorder = new Recorder(world);
+  const { returns } = recorder;
   await begin();
-  const atRest = await world.clock.settle(start + horizon, () => recorder.restless !== undefined);
+  const atRest = await world.clock.settle(start + horizon, () => recorder.restless !== undefined || returns.isEndless);
 
   const sides = { before, after: snapshotOf(world) };
   const judged = judgePools(world, sides, recorder, existed);
   const machinePools = planMachinePools(sides.before, sides.after);
   const explained = explainTopologies(sides, [...judged.pools, ...machinePools.pools]);
-  const pools = explained.pools.toSorted(byPlace);
-  const changed = new Set(pools.filter(({ outcome }) => outcome !== "unchanged").map(poolId));
+  const pools = explained.pools.map((pool) => (returns.isEndless ? unsettled(pool) : pool)).sort(byPlace);
+  const stalls = returns.isEndless ? [] : [...judged.findings, ...(atRest ? [] : [tooFarOff])];
+  const loaded = new Set(loader.seatings.keys());
   const all = [
     ...findings,
-    ...(recorder.restless ? [neverSettles(recorder.restless)] : [...judged.findings, ...(atRest ? [] : [tooFarOff])]),
+    ...(recorder.restless ? [neverSettles(recorder.restless)] : stalls),
+    ...returns.findings,
     ...world.pools
       .objects()
       .flatMap((pool) => poolSurprises(sides, pool, engine, Boolean(request.rules ?? request.hooks))),
@@ -78,14 +82,15 @@ export async function plan(request: PlanRequest): Promise<Plan> {
     ...unbrakedChecks(sides.after),
     ...machinePools.findings,
     ...explained.findings,
-    ...loader.findings(changed),
-    ...[...loader.loaded].flatMap((key) => world.cluster(key).workloads.findings()),
-    ...(loader.loaded.size > 0 ? shapes.findings.values() : []),
+    ...loader.findings,
+    ...workloadDoubts(world, loader.seatings, pools, recorder.drained),
+    ...[...loaded].flatMap((key) => world.cluster(key).workloads.findings()),
+    ...(loaded.size > 0 ? shapes.findings.values() : []),
     ...standIns.findings,
     ...promiseFindings(promises),
     ...failureFindings(world),
     ...harmlessUnderUpstream(pools, engine),
-    ...withoutWorkloads(pools, loader.loaded),
+    ...withoutWorkloads(pools, loaded),
   ];
   const timed = to
     .objects()
@@ -102,6 +107,9 @@ export async function plan(request: PlanRequest): Promise<Plan> {
     timeline: recorder.timeline,
   };
 }
+
+/** In a plan that was cut short, a pool that has not finished might yet. */
+const unsettled = (pool: PoolPlan): PoolPlan => (pool.outcome === "blocked" ? { ...pool, outcome: "unknown" } : pool);
 
 /** Cluster by cluster, the control plane first. */
 const byPlace = (a: PoolPlan, b: PoolPlan): number =>

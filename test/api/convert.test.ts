@@ -104,3 +104,13 @@ describeWith(["corpus"], "providers' manifests", () => {
     }
   });
 });
+
+test("converts a bare list of objects, as `jq .items` prints", () => {
+  expect(JSON.parse(convert(JSON.stringify([olderDeployment({})])).text)).toMatchObject([
+    { apiVersion: "cluster.x-k8s.io/v1beta2" },
+  ]);
+});
+
+test("does not drop one of two objects that lack a marker between them", () => {
+  expect(() => convert(dump(olderDeployment()).repeat(2))).toThrow("holds two objects");
+});

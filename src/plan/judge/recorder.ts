@@ -1,11 +1,13 @@
 import { conditionOf } from "../../api/conditions.ts";
+import { annotations } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
-import { isDeleting, keyFor } from "../../api/object.ts";
+import { hasAnnotation, isDeleting, keyFor } from "../../api/object.ts";
 import type { Machine } from "../../api/types.ts";
 import { isQuarantined, updateOf, withdrawalOf } from "../../rollout/marks.ts";
 import { budgetOfPool, isAvailable, isDisrupted, type PoolCount } from "../../simulator/pools.ts";
 import type { World } from "../../simulator/world.ts";
 import type { Plan, PoolPlan, TimelineEntry } from "../result.ts";
+import { Returns } from "./returns.ts";
 
 type Counted =
   "created" | "deleted" | "updatedInPlace" | "updatedHarmlessly" | "peakMachines" | "minAvailable" | "evictions";
@@ -24,6 +26,8 @@ interface Standing {
   extra: number;
   unavailable: number;
 }
+
+const disruptions = new Set<TimelineEntry["event"]>(["draining", "deleting", "updating"]);
 
 const isDraining = (machine: Machine): boolean => conditionOf(machine, "Deleting")?.reason === "DrainingNode";
 
@@ -51,6 +55,9 @@ function eventsOf(before: Machine | undefined, after: Machine | undefined): Time
 export class Recorder {
   readonly timeline: TimelineEntry[] = [];
   readonly fleet: Plan["fleet"] = { peakExtraMachines: 0, peakUnavailableMachines: 0 };
+  /** By UID, the machines whose pods had to leave, as they were at the time. */
+  readonly drained = new Map<string | undefined, Machine>();
+  readonly returns = new Returns();
   /** A pool that keeps replacing its own replacements. */
   restless: PoolCount | undefined;
   readonly #world: World;
@@ -69,9 +76,11 @@ export class Recorder {
     for (const machine of api.all(kinds.Machine)) this.#noteNode(pools.poolOf(machine), machine);
     pools.listen((pool, before, after) => this.#record(pool, before, after));
     world.eachCluster(({ key, workloads }) => {
-      workloads.onEviction = (_pod, node) => {
+      workloads.onEviction = (pod, node) => {
         const pool = this.#poolByNode.get(`${key}/${node}`);
-        if (pool) this.recordOf(pool).evictions++;
+        if (!pool) return;
+        this.recordOf(pool).evictions++;
+        this.returns.evicted(pod, `${key}/${node}`, pool.id);
       };
     });
   }
@@ -109,7 +118,8 @@ export class Recorder {
     if (after && !before?.status?.nodeRef) this.#noteNode(pool, after);
     const events = eventsOf(before, after);
     if (events.length === 0) return;
-    const { metadata, status } = (after ?? before) as Machine;
+    const machine = (after ?? before) as Machine;
+    const { metadata, status } = machine;
     const node = status?.nodeRef?.name === metadata.name ? undefined : status?.nodeRef?.name;
     const standing = this.#standingOf(pool);
     const { record } = standing;
@@ -124,6 +134,8 @@ export class Recorder {
         machines: pool.machines,
         available: pool.available,
       });
+      if (disruptions.has(event) && !hasAnnotation(machine, annotations.excludeNodeDraining))
+        this.drained.set(metadata.uid, machine);
       if (event === "creating") {
         this.#unfinished.add(metadata.uid);
         if (++record.started > 10 + 4 * Math.max(this.#replicasOf(pool), standing.earlierReplicas) * chainedSteps(pool))
