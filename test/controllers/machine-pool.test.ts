@@ -114,6 +114,19 @@ test("no Node is deleted on a list that cannot be trusted, or for having an old 
   expect(nodes()).toEqual(["a", "b"]);
 });
 
+test.each([
+  ["has lost its providerIDList", null],
+  ["has an old providerIDList", ["test://a"]],
+])("a pool that %s keeps its Nodes until the provider is ready to retire one", async (_name, providerIDList) => {
+  const { rig, pool, start, report, nodes } = await setUp();
+  await start("a", "b");
+  await report(["a", "b"], { ready: false });
+  await rig.edit(pool, { spec: { providerIDList } });
+  expect(nodes()).toEqual(["a", "b"]);
+  await report(["a"]);
+  expect(nodes()).toEqual(["a"]);
+});
+
 test("a lost connection is not read as lost Nodes, and what was retired meanwhile is still deleted", async () => {
   const { rig, pool, start, report, nodes, status } = await setUp();
   await start("a", "b");

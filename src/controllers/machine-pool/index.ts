@@ -11,7 +11,7 @@ import { adopt, belongsToAnother, clusterReference, control } from "../owners.ts
 import { reportPause } from "../pause.ts";
 import type { Ports } from "../ports.ts";
 import { machinesOf, syncMachines } from "./machines.ts";
-import { claimNode, deleteRetiredNodes, nodeWithId } from "./nodes.ts";
+import { claimNode, deleteRetiredNodes, nodeWithId, recordedNodes } from "./nodes.ts";
 import { availableAt, type PoolObservation, poolStatus } from "./status.ts";
 
 const finalizer = "machinepool.cluster.x-k8s.io";
@@ -96,13 +96,12 @@ async function trackInstances(
     : undefined;
   const machines = await syncMachines(pass, pool, parts.infrastructure, workload);
   if (!workload) return { machines, nodes: providerIDList.length === 0 && !pool.status?.nodeRefs ? [] : undefined };
-  const nodes = providerIDList.flatMap((id) => nodeWithId(workload, id) ?? []);
+  // Only the provider retires a Node. Our copy of its list is lost whenever someone replaces the pool's manifest.
+  const unconfirmed = providerIdsOf(parts) ? [] : recordedNodes(workload, pool).map(({ providerID }) => providerID);
+  const ids = [...new Set([...providerIDList, ...unconfirmed])];
+  const nodes = ids.flatMap((id) => nodeWithId(workload, id) ?? []);
   // A Machine drains its Node, and then deletes it itself.
-  await deleteRetiredNodes(
-    workload,
-    pool,
-    new Set([...providerIDList, ...(machines ?? []).map(({ spec }) => spec.providerID)]),
-  );
+  await deleteRetiredNodes(workload, pool, new Set([...ids, ...(machines ?? []).map(({ spec }) => spec.providerID)]));
   if (!machines) await Promise.all(nodes.map((node) => claimNode(workload, pool, node)));
   for (const time of nodes.map((node) => availableAt(pool, node))) if (time > pass.now) pass.wakeAt(time);
   return { machines, nodes };

@@ -41,16 +41,22 @@ const identity = (node: Node | undefined): [string | undefined, string | undefin
   node?.spec?.providerID,
 ];
 
+/** The Nodes in the pool's status that still exist. */
+export function recordedNodes(workload: Kube, pool: MachinePool): { name: string; uid?: string; providerID: string }[] {
+  return (pool.status?.nodeRefs ?? []).flatMap(({ name = "", uid }) => {
+    const [currentUid, providerID] = workload.select(k8s.Node, undefined, name, identity);
+    // A later instance can come back under the same host name.
+    return providerID && currentUid === uid ? { name, uid, providerID } : [];
+  });
+}
+
 /** Deletes the Nodes that the pool has recorded, except those of the instances that remain. */
 export async function deleteRetiredNodes(
   workload: Kube,
   pool: MachinePool,
   remaining: ReadonlySet<string | undefined>,
 ): Promise<void> {
-  for (const { name = "", uid } of pool.status?.nodeRefs ?? []) {
-    const [currentUid, providerID] = workload.select(k8s.Node, undefined, name, identity);
-    // A later instance can come back under the same host name.
-    if (!providerID || currentUid !== uid || remaining.has(providerID)) continue;
-    await workload.delete({ apiVersion: "v1", kind: "Node", metadata: { name, uid } });
+  for (const { name, uid, providerID } of recordedNodes(workload, pool)) {
+    if (!remaining.has(providerID)) await workload.delete({ apiVersion: "v1", kind: "Node", metadata: { name, uid } });
   }
 }
