@@ -5,6 +5,7 @@ import { kinds } from "../../api/kinds.ts";
 import {
   controllerOf,
   controllerReferenceTo,
+  idOf,
   isDeleting,
   type KubeObject,
   keyOf,
@@ -22,7 +23,7 @@ import type { Ports } from "../ports.ts";
 import { activity } from "../summary.ts";
 import { censusOf } from "./census.ts";
 import { deleteParts } from "./deletion.ts";
-import { pausedVerdict } from "./facts.ts";
+import { pausedVerdict, rivalFor } from "./facts.ts";
 import { type ClusterObservation, clusterStatus } from "./status.ts";
 
 /** Counters change with every machine, and nothing waits on them, so their writes are merged. */
@@ -99,7 +100,10 @@ async function connectParts(kube: Kube, stored: Cluster, seen: Seen): Promise<Cl
   const cluster = await kube.setFinalizer(stored, finalizers.cluster, true);
   const owner = cluster.spec?.topology ? controllerReferenceTo(cluster) : ownerReferenceTo(cluster);
   for (const part of [seen.infrastructure, seen.controlPlane]) {
-    if (part) await adopt(kube, part, owner, cluster.metadata.name);
+    if (!part) continue;
+    const rival = rivalFor(part, cluster);
+    if (rival) throw new Error(`${idOf(part)} belongs to Cluster ${rival}`);
+    await adopt(kube, part, owner, cluster.metadata.name);
   }
   const known = cluster.spec?.controlPlaneEndpoint;
   if (known?.host && known.port) return cluster;

@@ -8,6 +8,7 @@ import { clusterKeyOf } from "../../kube/indexes.ts";
 import { membersBy } from "../../kube/store.ts";
 import type { Ports } from "../ports.ts";
 import { isControlPlaneMachine } from "./census.ts";
+import { rivalFor } from "./facts.ts";
 import type { ClusterObservation } from "./status.ts";
 
 const standaloneMachines = membersBy<KubeObject>(
@@ -30,11 +31,12 @@ export async function deleteParts(
 
   const standalone = kube.list(kinds.Machine, standaloneMachines, keyOf(cluster));
   const workers = [...seen.pools, ...standalone.filter((machine) => !isControlPlaneMachine(machine))];
-  const controlPlane = [seen.controlPlane ?? [], standalone.filter(isControlPlaneMachine)].flat();
+  const own = (part: KubeObject | undefined): KubeObject[] => (part && !rivalFor(part, cluster) ? [part] : []);
+  const controlPlane = [...own(seen.controlPlane), ...standalone.filter(isControlPlaneMachine)];
   const stages = [
     { name: "Workers", objects: workers, machines: seen.workers.total },
     { name: "ControlPlane", objects: controlPlane, machines: seen.controlPlaneMachines.total },
-    { name: "Infrastructure", objects: [seen.infrastructure ?? []].flat(), machines: 0 },
+    { name: "Infrastructure", objects: own(seen.infrastructure), machines: 0 },
   ];
   for (const { name, objects, machines } of stages) {
     if (objects.length === 0 && machines === 0) continue;

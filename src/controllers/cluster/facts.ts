@@ -1,5 +1,5 @@
 import { conditionOf, type Verdict, verdict } from "../../api/conditions.ts";
-import { annotations } from "../../api/keys.ts";
+import { annotations, labels } from "../../api/keys.ts";
 import { kinds } from "../../api/kinds.ts";
 import { type ContractReference, hasAnnotation, isDeleting, type KubeObject } from "../../api/object.ts";
 import type { Cluster } from "../../api/types.ts";
@@ -31,6 +31,13 @@ export function clusterFacts(cluster: Cluster | undefined): ClusterFacts | undef
     controlPlaneRef: cluster.spec?.controlPlaneRef,
     disconnectedSince: probe?.status === "False" ? probe.lastTransitionTime : undefined,
   };
+}
+
+/** The other Cluster that has made this infrastructure or control plane its own, as a copied manifest would find. */
+export function rivalFor({ metadata }: KubeObject, cluster: Cluster): string | undefined {
+  const name = metadata.labels?.[labels.clusterName];
+  const owns = metadata.ownerReferences?.some((owner) => owner.kind === cluster.kind && owner.name === name);
+  return owns && name !== cluster.metadata.name ? name : undefined;
 }
 
 type Member = KubeObject & { spec: { clusterName: string } };
