@@ -8,7 +8,7 @@ const dir = mkdtempSync(join(tmpdir(), "rollwright-test-"));
 afterAll(() => rmSync(dir, { recursive: true }));
 afterEach(() => vi.unstubAllEnvs());
 
-function file(name: string, text: string) {
+function file(name: string, text: string | Buffer) {
   writeFileSync(join(dir, name), text, { mode: 0o700 });
   return join(dir, name);
 }
@@ -31,6 +31,11 @@ describe("a user's kubeconfig", () => {
       "https://b.invalid",
       { authorization: "Bearer 1" },
     ]);
+  });
+
+  test("may be in UTF-16, as PowerShell writes it", async () => {
+    const kubeconfig = file("wide", Buffer.from(`\ufeff${config("a")}\r\n`, "utf16le"));
+    expect((await loadEndpoint({ kubeconfig })).server).toBe("https://a.invalid");
   });
 
   test("names what is wrong", async () => {
@@ -79,7 +84,15 @@ describe("a kubeconfig from a Secret", () => {
 
   test("is not quoted when it is malformed", () => {
     expect(() => untrustedEndpoint("a: b\ntoken: hunter2: [", "Secret a")).toThrow(
-      /^Secret a: line 2 is not valid YAML$/,
+      /^Secret a:2: not valid YAML(?!.*hunter2)/,
+    );
+  });
+
+  test("may not exhaust the manager with aliases", () => {
+    const levels = Array.from({ length: 12 }, (_, i) => `a${i + 1}: &a${i + 1} [${Array(10).fill(`*a${i}`)}]`);
+    const text = config("a", {}, { extensions: "BOMB" }).replace('"BOMB"', "*a12").slice(1);
+    expect(() => untrustedEndpoint(`{a0: &a0 x, ${levels.join(", ")}, ${text}`, "Secret a")).toThrow(
+      "aliases expand this document past the size limit",
     );
   });
 });

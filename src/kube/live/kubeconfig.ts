@@ -1,9 +1,10 @@
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { load, type YAMLException } from "js-yaml";
 import { InputError, messageOf } from "../../api/errors.ts";
 import { isObject } from "../../api/json.ts";
+import { sourceOf } from "../../input/sources.ts";
+import { parseYaml } from "../../input/yaml.ts";
 import { bearer, type Credentials, type Endpoint, inClusterEndpoint } from "./endpoint.ts";
 import { type PluginUser, pluginCredentials } from "./plugins.ts";
 
@@ -60,10 +61,11 @@ export async function loadEndpoint({ kubeconfig, context }: KubeconfigFlags): Pr
   const paths = kubeconfig ? [kubeconfig] : listed.length > 0 ? listed : [join(homedir(), ".kube", "config")];
   const documents: Document[] = [];
   for (const path of paths) {
-    const text = await readFile(path, "utf8").catch((error: NodeJS.ErrnoException) => {
+    const bytes = await readFile(path).catch((error: NodeJS.ErrnoException) => {
       if (kubeconfig || error.code !== "ENOENT") throw new InputError(`${path}: ${messageOf(error)}`);
     });
-    if (text !== undefined) documents.push({ content: parse(text, path), folder: dirname(resolve(path)) });
+    if (!bytes) continue;
+    documents.push({ content: parse(sourceOf(path, bytes).bytes.toString(), path), folder: dirname(resolve(path)) });
   }
   if (documents.length > 0) return endpointOf(select(documents, paths.join(delimiter), context));
   const own = context ? undefined : await inClusterEndpoint();
@@ -77,7 +79,6 @@ export async function loadEndpoint({ kubeconfig, context }: KubeconfigFlags): Pr
  */
 export function untrustedEndpoint(text: string, source: string): Endpoint {
   const selected = select([{ content: parse(text, source), folder: "" }], source);
-  // The check reads the very objects that are used: a copy would miss what they inherit through a `__proto__` key.
   const refused = ["exec", "auth-provider", "tokenFile", "client-certificate", "client-key"] as const;
   const found = selected.cluster["certificate-authority"]
     ? "certificate-authority"
@@ -87,13 +88,7 @@ export function untrustedEndpoint(text: string, source: string): Endpoint {
 }
 
 function parse(text: string, source: string): Record<string, unknown> {
-  let content: unknown;
-  try {
-    content = load(text, { json: true }) ?? {};
-  } catch (error) {
-    // The parser's own message quotes the lines around the fault, which may hold a key.
-    throw new InputError(`${source}: line ${((error as YAMLException).mark?.line ?? 0) + 1} is not valid YAML`);
-  }
+  const content = parseYaml(text, source) ?? {};
   if (!isObject(content)) throw new InputError(`${source}: not a kubeconfig`);
   return content;
 }
