@@ -16,8 +16,8 @@ export function locate(name: string): string | undefined {
 
 export const notInstalled = (names: string[]): InputError =>
   new InputError(
-    `${names.join(", ")}: not found on PATH or in KUBEBUILDER_ASSETS. To install:\n\n` +
-      `  ${installCommand}\n  export KUBEBUILDER_ASSETS=~/.rollwright/tools/bin`,
+    `${names.join(", ")}: not found on PATH or in KUBEBUILDER_ASSETS. To install:\n` +
+      `  ${installCommand}\n  export PATH=~/.rollwright/tools/bin:$PATH`,
   );
 
 /**
@@ -53,8 +53,9 @@ export class Program {
     return this.#child.exitCode === null && this.#child.signalCode === null;
   }
 
+  /** The end of its log, indented: the command line escapes any other line break in an error. */
   lastWords(): string {
-    return readFileSync(this.#log, "utf8").trimEnd().split("\n").slice(-8).join("\n");
+    return `  ${readFileSync(this.#log, "utf8").trimEnd().split("\n").slice(-8).join("\n  ")}`;
   }
 
   /** Kills it outright: an API server that is asked nicely waits a minute for its watches. */

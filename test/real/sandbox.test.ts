@@ -18,7 +18,7 @@ test("the sandbox says how to install what it lacks, and overwrites no one's kub
   const dir = newFolder();
   onTestFinished(() => rmSync(dir, { recursive: true }));
   const start = () => rollwright(["sandbox", "--dir", dir], { env: { PATH: dir, KUBEBUILDER_ASSETS: "" } });
-  expect(await start()).toMatchObject({ code: 1, stderr: expect.stringContaining("micromamba create") });
+  expect(await start()).toMatchObject({ code: 1, stderr: expect.stringContaining("To install:\n  micromamba create") });
   writeFileSync(join(dir, "kubeconfig"), "current-context: production");
   expect(await start()).toMatchObject({ code: 1, stderr: expect.stringContaining("is not a sandbox's") });
   expect(readFileSync(join(dir, "kubeconfig"), "utf8")).toBe("current-context: production");
