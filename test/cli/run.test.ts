@@ -57,9 +57,15 @@ describe("a rollout", () => {
     expect(stalledAt([0, closed], [600, closed], [601, pool("AwaitingDeletion")])).toEqual([false, false, false]);
   });
 
-  test("stalls at once when only a person can move it", () => {
-    expect(stalledAt([0, pool("DrainTimedOut")])).toEqual([true]);
+  test("is not stalled by a long soak", () => {
+    const soaking = { ...pool("AwaitingDrain"), spec: { rollout: { soakSeconds: 3600 } } };
+    expect(stalledAt([0, soaking], [89, soaking], [90, soaking])).toEqual([false, false, true]);
   });
+
+  test.each(["DrainTimedOut", "RemediationRetriesExhausted", "NoMachinesLeft"])(
+    "stalls at once on %s, which only a person can clear",
+    (reason) => expect(stalledAt([0, pool(reason)])).toEqual([true]),
+  );
 });
 
 test("a lease from a clock that is behind is held once it is seen to be renewed", () => {

@@ -60,6 +60,14 @@ test.each([
   ["Settled", progress({ ...pool(), status: { replicas: 2, readyReplicas: 2, updatedReplicas: 2 } }, [])],
 ])("case %# is %s", (state, [found]) => expect(found!.state).toBe(state));
 
+test.each([
+  ["MachineDeployment", "rollwright rollout resume MachineDeployment/web -n ns"],
+  ["MachinePool", "kubectl annotate MachinePool/web -n ns cluster.x-k8s.io/paused-"],
+])("a paused %s names a command that can resume it", (kind, command) => {
+  const metadata = { ...pool().metadata, annotations: { "cluster.x-k8s.io/paused": "" } };
+  expect(progress({ ...pool(), kind, metadata })[0]!.waitingFor[0]!.message).toBe(`To go on: ${command}`);
+});
+
 test("text from a cluster cannot drive the terminal", () => {
   const hostile = "\x1b[2J\r\u202e\x9b";
   const lines = progressLines(

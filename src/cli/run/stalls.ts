@@ -20,6 +20,11 @@ const deadEnds = [
   "Quarantined",
   "MinorVersionSkipped",
   "VersionDowngrade",
+  "RemediationRetriesExhausted",
+  "ForeignMachines",
+  "NoMachinesLeft",
+  "CorefileNeedsMigration",
+  "CoreDNSDowngrade",
 ];
 /** These are what the user asked for. */
 const rests = ["OutsideWindow", "OnDelete", "Paused"];
@@ -40,7 +45,8 @@ export function rolloutJudge(): (pools: Pool[], now: number) => RolloutState[] {
       const since = mark?.position === position ? mark.since : now;
       marks.set(pool.metadata.uid, { position, since });
       const idleSeconds = (now - since) / 1000;
-      const stalled = idleSeconds >= stalledAfterSeconds || deadEnds.includes(held ?? "");
+      const patience = stalledAfterSeconds + (pool.spec?.rollout?.soakSeconds ?? 0);
+      const stalled = idleSeconds >= patience || deadEnds.includes(held ?? "");
       return { pool, rollingOut, held, idleSeconds, stalled };
     });
   };

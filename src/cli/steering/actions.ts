@@ -17,6 +17,8 @@ const steerable: [string, Kind][] = [
   ["kcp", kinds.KubeadmControlPlane],
 ];
 
+export const isSteerable = (pool: Pool): boolean => steerable.some(([, { kind }]) => kind === pool.kind);
+
 /** Finds `KIND/NAME`, with the kind spelt in any of the ways that kubectl takes. */
 export async function findPool(api: Api, namespace: string, reference: string): Promise<Pool> {
   const [, spelling = "", name = ""] = /^([^./]+)[^/]*\/([^/]+)$/.exec(reference) ?? [];

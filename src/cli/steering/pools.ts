@@ -5,7 +5,7 @@ import type { Machine, MachineSet } from "../../api/types.ts";
 
 /** A pool or control plane of any kind, as far as `status` and `rollout` look. */
 export interface Pool extends KubeObject {
-  spec?: { replicas?: number; paused?: boolean };
+  spec?: { replicas?: number; paused?: boolean; rollout?: { soakSeconds?: number } };
   status?: {
     observedGeneration?: number;
     conditions?: Condition[];

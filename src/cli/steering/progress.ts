@@ -8,6 +8,7 @@ import { clusterKeyOf } from "../../kube/indexes.ts";
 import { columns, plain } from "../../plan/report/terminal.ts";
 import { isQuarantined, updateOf, withdrawalOf } from "../../rollout/marks.ts";
 import { updaterAnnotations } from "../../updater/baseline.ts";
+import { isSteerable } from "./actions.ts";
 import { deploymentOf, machinesByPool, type Pool } from "./pools.ts";
 
 export interface Fleet {
@@ -76,8 +77,11 @@ function countsOf({ status = {} }: Pool, machines: Machine[]): Pick<Progress, "m
 function pauseOf(pool: Pool, clusterPaused: boolean): Wait | undefined {
   if (clusterPaused) return { reason: "Paused", message: "Its Cluster has spec.paused set." };
   if (!pool.spec?.paused && !hasAnnotation(pool, annotations.paused)) return undefined;
-  const { name, namespace } = pool.metadata;
-  return { reason: "Paused", message: `To go on: rollwright rollout resume ${pool.kind}/${name} -n ${namespace}` };
+  const target = `${pool.kind}/${pool.metadata.name} -n ${pool.metadata.namespace}`;
+  const command = isSteerable(pool)
+    ? `rollwright rollout resume ${target}`
+    : `kubectl annotate ${target} ${annotations.paused}-`;
+  return { reason: "Paused", message: `To go on: ${command}` };
 }
 
 /** Upstream has no RolloutHeld. It lists what blocks a pool in these conditions, as bullets below the first line. */
