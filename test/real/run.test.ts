@@ -102,6 +102,17 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "rollwright run", () => {
     await theirs.managed();
   });
 
+  test("one that is started by hand gives way to one that keeps its lease elsewhere", async () => {
+    const installed = await run("installed", "--system-namespace", "kube-public");
+    await installed.says('"leading"');
+    const byHand = await run("by-hand");
+    await byHand.says("a Rollwright manager holds the lease kube-public/rollwright");
+    await (await cluster("contested")).managed();
+    expect(await writesBy("by-hand")).toEqual([]);
+    await installed.stop();
+    await (await cluster("left")).managed();
+  });
+
   test("shards lead side by side, and leave the rest alone", async () => {
     await server.kubectl(["create", "namespace", "team"]);
     const other = await cluster("other", { labels: { "cluster.x-k8s.io/watch-filter": "green" } });

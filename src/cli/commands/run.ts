@@ -1,9 +1,10 @@
 import { setFlagsFromString } from "node:v8";
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { InputError } from "../../api/errors.ts";
 import { loadEndpoint } from "../../kube/live/kubeconfig.ts";
 import { createLogger, logLevels } from "../../kube/live/log.ts";
 import { type ClusterFlags, systemNamespaceOf, withClusterFlags } from "../cluster.ts";
+import { wholeNumber } from "../options.ts";
 import { type Address, parseAddress } from "../run/listen.ts";
 import { runManager } from "../run/manager.ts";
 import { shutdownSignal } from "../run/signals.ts";
@@ -39,7 +40,7 @@ export function define(command: Command): void {
       "--system-namespace <name>",
       "holds the Lease and the webhook's Secret (default: the pod's, or kube-system)",
     )
-    .option("--lease-seconds <n>", "how long a standby waits for a silent leader", parseLeaseSeconds, 15)
+    .option("--lease-seconds <n>", "how long a standby waits for a silent leader", wholeNumber(3, 9999), 15)
     .addOption(new Option("--log-level <level>", "the least to log").choices(logLevels).default("info"))
     .option("--health-addr <host:port>", "serve /healthz and /readyz", parseAddress)
     .option(
@@ -69,6 +70,8 @@ async function run(flags: Flags): Promise<void> {
     {
       endpoint,
       systemNamespace,
+      // Someone who starts one by hand may not know of the manager that is installed.
+      yields: !flags.systemNamespace && !endpoint.inCluster,
       log: createLogger(flags.logLevel),
       namespace: flags.namespace,
       watchFilter: flags.watchFilter,
@@ -89,10 +92,4 @@ function webhookOf(flags: Flags, namespace: string): WebhookOptions | undefined 
   if (url && !(url.startsWith("https://") && URL.canParse(url)))
     throw new InputError("--webhook-url must be an https URL");
   return address && via && { address, namespace, via };
-}
-
-function parseLeaseSeconds(text: string): number {
-  if (!/^\d{1,4}$/.test(text) || Number(text) < 3)
-    throw new InvalidArgumentError("Give a whole number from 3 to 9999.");
-  return Number(text);
 }

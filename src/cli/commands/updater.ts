@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { constants } from "node:fs";
 import { access, mkdir, readFile } from "node:fs/promises";
 import { homedir } from "node:os";
@@ -14,6 +13,7 @@ import { leadWhile } from "../../kube/live/election.ts";
 import { loadEndpoint } from "../../kube/live/kubeconfig.ts";
 import { createLogger } from "../../kube/live/log.ts";
 import { managementPolicy } from "../../kube/live/policies.ts";
+import { aborted } from "../../kube/live/waiting.ts";
 import { Workloads } from "../../kube/live/workloads.ts";
 import { runCommand } from "../../updater/command.ts";
 import { authorityIn, registrationOf, serverCredential } from "../../updater/identity.ts";
@@ -97,7 +97,7 @@ async function serve(flags: Flags): Promise<void> {
       server = await serveHooks({ ...credential, clientCa, host, port, handlers: updater.handlers });
       if (flags.register) for (const object of registration) await api.apply(object, "rollwright-updater");
       log.info({ url: url.href, rules: rules.map((rule) => rule.name), registered: flags.register }, "serving");
-      if (!term.signal.aborted) await once(term.signal, "abort");
+      await aborted(term.signal);
     } finally {
       const stopped = Promise.all([server?.close(), updater.stop()]);
       workloads.close();

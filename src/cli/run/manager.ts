@@ -1,18 +1,20 @@
 import { createServer } from "node:http";
 import { messageOf } from "../../api/errors.ts";
 import { LiveApi } from "../../kube/live/api.ts";
-import { leadWhile } from "../../kube/live/election.ts";
+import { firstOf, leadWhile } from "../../kube/live/election.ts";
 import { pause } from "../../kube/live/waiting.ts";
 import { watchStandby } from "../takeover/standby.ts";
 import { type Address, listen } from "./listen.ts";
+import { watchNamesakes, watchUpstream } from "./rivals.ts";
 import { leaseNameOf } from "./shard.ts";
 import { runTerm, type TermOptions } from "./term.ts";
-import { watchUpstream } from "./upstream.ts";
 import type { WebhookOptions } from "./webhook.ts";
 
 export interface ManagerSettings extends Omit<TermOptions, "metrics" | "webhook"> {
   /** Holds the Lease. */
   systemNamespace: string;
+  /** Whether to stand by while the same Lease is held in another namespace. */
+  yields?: boolean;
   leaseSeconds?: number;
   health?: Address;
   metrics?: Address;
@@ -31,11 +33,11 @@ export async function runManager(settings: ManagerSettings, signal: AbortSignal)
     if (settings.metrics) await metrics?.serve(settings.metrics, api, ended.signal);
     const webhook =
       settings.webhook && (await (await import("./webhook.ts")).serveWebhook(api, settings.webhook, log, ended.signal));
-    const [leases, standby] = await Promise.all([watchUpstream(api), watchStandby(api)]);
-    const objection = (): string | undefined => leases() ?? standby();
+    const name = leaseNameOf(settings);
+    const namesakes = settings.yields ? [watchNamesakes(api, name, namespace)] : [];
+    const objection = await firstOf([watchUpstream(api), watchStandby(api), ...namesakes]);
     ready = true;
-    const election = { endpoint, namespace, name: leaseNameOf(settings), leaseSeconds, objection, log, signal };
-    await leadWhile(election, async (term) => {
+    await leadWhile({ endpoint, namespace, name, leaseSeconds, objection, log, signal }, async (term) => {
       try {
         await runTerm(term, { ...settings, metrics, webhook });
       } catch (error) {

@@ -1,8 +1,9 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import type { LiveApi } from "../../kube/live/api.ts";
 import type { KubeconfigFlags } from "../../kube/live/kubeconfig.ts";
 import { plain } from "../../plan/report/terminal.ts";
 import { connect } from "../cluster.ts";
+import { wholeNumber } from "../options.ts";
 import type { Options, Step } from "./steps.ts";
 
 /** Makes a command of one direction. `outcome` is what it says once every step has been taken. */
@@ -15,7 +16,7 @@ export function defineDirection(
     .option("--kubeconfig <file>", "an administrator's kubeconfig for the management cluster (default: as kubectl)")
     .option("--context <name>", "the kubeconfig's context to use")
     .option("--dry-run", "make the checks and print the steps, but change nothing")
-    .option("--timeout-seconds <n>", "how long to wait for a manager to stop or start", parseSeconds, 300)
+    .option("--timeout-seconds <n>", "how long to wait for a manager to stop or start", wholeNumber(1, 999_999), 300)
     .action(async (flags: KubeconfigFlags & Options) => {
       const api = await connect(flags);
       try {
@@ -28,9 +29,4 @@ export function defineDirection(
         api.close();
       }
     });
-}
-
-function parseSeconds(text: string): number {
-  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError("Give a whole number of seconds, from 1.");
-  return Number(text);
 }

@@ -1,5 +1,6 @@
 import { defineKind, type Kind } from "../../api/object.ts";
 import type { LiveApi } from "../../kube/live/api.ts";
+import { firstOf, type Objection } from "../../kube/live/election.ts";
 import { leaseKind } from "../../kube/live/lease.ts";
 import type { Query } from "../../kube/live/list.ts";
 
@@ -13,16 +14,15 @@ export const upstreamGate = "capi-validating-webhook-configuration";
 /** `handback` makes this Lease, and `takeover` removes it. */
 export const fence = { namespace: "kube-system", name: "rollwright-handed-back" };
 
-/** Follows both until the API is closed. The function says why we must not act, if we must not. */
-export async function watchStandby(api: LiveApi): Promise<() => string | undefined> {
-  const objections = await Promise.all([
+/** Follows both until the API is closed. */
+export function watchStandby(api: LiveApi): Promise<Objection> {
+  return firstOf([
     whilePresent(api, validatingKind, { name: upstreamGate }, "Cluster API is installed"),
     whilePresent(api, leaseKind, fence, "the fleet has been handed back to Cluster API"),
   ]);
-  return () => objections.map((objection) => objection()).find(Boolean);
 }
 
-function whilePresent(api: LiveApi, kind: Kind, scope: Query, reason: string): Promise<() => string | undefined> {
+function whilePresent(api: LiveApi, kind: Kind, scope: Query, reason: string): Promise<Objection> {
   let present = false;
   let failure: Error | undefined;
   const objection = (): string | undefined => {

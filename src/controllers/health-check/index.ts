@@ -7,6 +7,7 @@ import { type Controller, ignoresStatus, type Pass } from "../../kube/manager.ts
 import { type Brake, brakeOf, symptomsOf } from "../../rollout/health.ts";
 import { clusterOf, pausedVerdict } from "../cluster/facts.ts";
 import { adopt, clusterReference } from "../owners.ts";
+import { reportPause } from "../pause.ts";
 import type { Ports } from "../ports.ts";
 import { type Cohort, isMarked, targetsOf } from "./census.ts";
 import { blameOf, ownerRemediated, patientOf, succeeded } from "./checks.ts";
@@ -37,12 +38,7 @@ function triggerController(ports: Ports): Controller<MachineHealthCheck> {
       const cluster = clusterOf(kube, stored);
       const paused = pausedVerdict(stored, cluster);
       if (!cluster || isDeleting(stored)) return;
-      if (paused.status === "True") {
-        return void (await kube.setStatus(stored, {
-          ...stored.status,
-          conditions: withConditions(stored, [paused], now),
-        }));
-      }
+      if (paused.status === "True") return reportPause(pass, stored, paused);
       const check = await adopt(kube, stored, clusterReference(clusterName, cluster.uid), clusterName);
       const cohorts = targetsOf(kube, check);
       const expected = cohorts.reduce((sum, { machines }) => sum + machines.size, 0);

@@ -8,6 +8,14 @@ import { type Lease, LeaseObserver, leaseKind } from "./lease.ts";
 import type { Log } from "./log.ts";
 import { pause } from "./waiting.ts";
 
+/** Gives a reason not to lead now, if there is one. It is asked before each write too, so it has to be cheap. */
+export type Objection = () => string | undefined;
+
+export async function firstOf(pending: Promise<Objection>[]): Promise<Objection> {
+  const objections = await Promise.all(pending);
+  return () => objections.map((objection) => objection()).find(Boolean);
+}
+
 export interface ElectionOptions {
   endpoint: Endpoint;
   namespace: string;
@@ -17,8 +25,7 @@ export interface ElectionOptions {
   signal: AbortSignal;
   /** How long the others wait for a silent leader. It gives up after two thirds of that. By default 15. */
   leaseSeconds?: number;
-  /** A reason not to lead now. It is asked before each write too, so it has to be cheap. */
-  objection?(): string | undefined;
+  objection?: Objection;
 }
 
 /** One unbroken spell as leader. Whatever it cached dies with it. */

@@ -1,5 +1,6 @@
-import { keyOf } from "../../api/object.ts";
+import { keyFor, keyOf } from "../../api/object.ts";
 import type { LiveApi } from "../../kube/live/api.ts";
+import { firstOf, type Objection } from "../../kube/live/election.ts";
 import { type Lease, LeaseObserver, leaseKind } from "../../kube/live/lease.ts";
 
 /** Those of Cluster API's core, control-plane and bootstrap managers, whose work we do. */
@@ -10,13 +11,16 @@ const leaseNames = [
 ];
 
 /** Follows upstream's leases in every namespace, until the API is closed. */
-export async function watchUpstream(api: LiveApi): Promise<() => string | undefined> {
-  const objections = await Promise.all(leaseNames.map((name) => watchLeases(api, name)));
-  return () => objections.map((objection) => objection()).find(Boolean);
+export function watchUpstream(api: LiveApi): Promise<Objection> {
+  return firstOf(leaseNames.map((name) => watchLeases(api, name, "Cluster API's manager")));
 }
 
-/** Resolves on the first answer or failure, with a function that says why we must not act, if we must not. */
-function watchLeases(api: LiveApi, name: string): Promise<() => string | undefined> {
+/** Follows our own lease in other namespaces, where the manager that a chart installed keeps it. */
+export const watchNamesakes = (api: LiveApi, name: string, ownNamespace: string): Promise<Objection> =>
+  watchLeases(api, name, "a Rollwright manager", keyFor(ownNamespace, name));
+
+/** Resolves on the first answer or failure. */
+function watchLeases(api: LiveApi, name: string, rival: string, except?: string): Promise<Objection> {
   const observers = new Map<string, LeaseObserver>();
   let failure: Error | undefined;
   const put = (lease: Lease): void => {
@@ -25,8 +29,8 @@ function watchLeases(api: LiveApi, name: string): Promise<() => string | undefin
     observer.observe(lease);
   };
   const objection = (): string | undefined => {
-    if (failure) return `cannot tell whether Cluster API's managers are running: ${failure.message}`;
-    for (const [key, { holder }] of observers) if (holder) return `Cluster API's manager holds the lease ${key}`;
+    if (failure) return `cannot tell whether ${rival} is running: ${failure.message}`;
+    for (const [key, { holder }] of observers) if (holder && key !== except) return `${rival} holds the lease ${key}`;
     return undefined;
   };
   return new Promise((resolve) => {
