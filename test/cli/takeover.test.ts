@@ -156,3 +156,12 @@ test("a takeover that is rerun keeps what the first attempt saved", () => {
   };
   expect(recordOf(halfway, recordOf(first, undefined))).toEqual(first);
 });
+
+test("a takeover saves a Deployment's size, and not the credentials in its environment", () => {
+  const template = { spec: { containers: [{ env: [{ name: "HTTPS_PROXY", value: "http://ops:hunter2@proxy" }] }] } };
+  const annotations = { "kubectl.kubernetes.io/last-applied-configuration": JSON.stringify(template) };
+  const core: any = { kind: "Deployment", metadata: { name: "core", annotations }, spec: { replicas: 2, template } };
+  expect(recordOf({ definitions: [], webhooks: [], deployments: [core] }, undefined).deployments).toEqual([
+    { kind: "Deployment", metadata: { name: "core" }, spec: { replicas: 2 } },
+  ]);
+});

@@ -13,7 +13,7 @@ import { type Installation, isAdopted, isGate, providerOf, readInstallation } fr
 import { ourLeader, scale, upstreamManagers } from "./managers.ts";
 import { cordonObstacles, liftShields, machinesMidway, markedClusters } from "./midway.ts";
 import { type Edit, type Readiness, readinessOf } from "./ready.ts";
-import { readRecord, recordName, removeRecord } from "./record.ts";
+import { readRecord, recordName, removeRecord, type Saved } from "./record.ts";
 import { fence, validatingKind } from "./standby.ts";
 import { type Options, refuseIf, type Step, waitOut } from "./steps.ts";
 import { liftFence } from "./take.ts";
@@ -27,7 +27,7 @@ interface Handback {
   api: LiveApi;
   options: HandbackOptions;
   current: Installation;
-  record: Installation;
+  record: Saved;
 }
 
 const refusal = "cannot hand back, and nothing was changed";

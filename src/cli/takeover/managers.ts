@@ -40,7 +40,7 @@ export async function upstreamManagers(api: LiveApi, webhooks: Webhooks[], runni
   return registered.filter((_, index) => answered[index] === running);
 }
 
-export async function scale(api: LiveApi, { metadata }: Manager, replicas: number): Promise<void> {
+export async function scale(api: LiveApi, { metadata }: KubeObject, replicas: number): Promise<void> {
   const deployment = await api.get(k8s.Deployment, metadata.namespace, metadata.name);
   if (deployment) await api.patch(deployment, { spec: { replicas } });
 }
