@@ -2,6 +2,8 @@
 #   rollwright updater --rules rules.yaml --register
 kind: InPlaceRules
 rules:
+  # This takes on every change to users, and applies only their keys. Removing a user does not shut them out:
+  # empty their keys instead. After any other change to users, run `rollwright rollout restart`.
   - name: ssh-keys
     paths: [bootstrapConfig.spec.users]
     affectsAvailability: false
