@@ -1,4 +1,5 @@
 import { isObject } from "../api/json.ts";
+import { Budget } from "./budget.ts";
 import { TemplateError, UnsupportedTemplate } from "./errors.ts";
 import { show } from "./format.ts";
 import type { TemplateFunction } from "./functions.ts";
@@ -15,9 +16,9 @@ export class Evaluation {
   readonly #template: Template;
   readonly #functions: Map<string, TemplateFunction>;
   readonly #strict: boolean;
+  readonly #budget = new Budget(maxWork, "it takes too many steps");
   #variables: { name: string; value: unknown }[] = [];
   #output = "";
-  #work = 0;
   #depth = 0;
 
   constructor(template: Template, functions: Map<string, TemplateFunction>, strict: boolean) {
@@ -42,7 +43,7 @@ export class Evaluation {
     if (++this.#depth > 2 * maxDepth) throw new UnsupportedTemplate("it calls templates too deeply");
     let jump: Jump;
     for (const node of nodes) jump ??= this.#run(node, dot);
-    this.#spend(100 + nodes.length);
+    this.#budget.spend(100 + nodes.length);
     this.#depth--;
     return jump;
   }
@@ -66,7 +67,7 @@ export class Evaluation {
       default: {
         const inScope = this.#variables.length;
         const value = this.#pipeline(node.pipeline, dot);
-        const enters = node.kind === "range" ? this.#range(node.pipeline, node.body, value) : isTruthy(value);
+        const enters = node.kind === "range" ? this.#range(node.pipeline, node.body, value) : this.#isTruthy(value);
         let jump: Jump;
         if (!enters) jump = this.#walk(node.otherwise, dot);
         else if (node.kind !== "range") jump = this.#walk(node.body, node.kind === "with" ? value : dot);
@@ -80,7 +81,7 @@ export class Evaluation {
   #range({ variables }: Pipeline, body: Node[], collection: unknown): boolean {
     const inScope = this.#variables.length;
     let entered = false;
-    if (isObject(collection)) this.#spend(100 * Object.keys(collection).length);
+    if (isObject(collection)) this.#budget.spend(100 * Object.keys(collection).length);
     for (const entry of entriesOf(collection, variables.length)) {
       entered = true;
       for (const [at, name] of variables.entries()) this.#variable(name).value = entry.at(at - variables.length);
@@ -111,7 +112,7 @@ export class Evaluation {
   }
 
   #operand(operand: Operand, dot: unknown): unknown {
-    this.#spend(100);
+    this.#budget.spend(100);
     switch (operand.kind) {
       case "constant":
         return operand.value;
@@ -139,13 +140,13 @@ export class Evaluation {
     const args: unknown[] = [];
     for (const operand of operands) {
       const value = this.#operand(operand, dot);
-      if ((name === "and" || name === "or") && isTruthy(value) === (name === "or")) return value;
+      if ((name === "and" || name === "or") && this.#isTruthy(value) === (name === "or")) return value;
       args.push(value);
     }
     args.push(...piped);
     this.#weigh(args);
     try {
-      return this.#functions.get(name)?.(args);
+      return this.#functions.get(name)?.(args, this.#budget);
     } catch (error) {
       if (error instanceof TemplateError) error.message = `${name}: ${error.message}`;
       throw error;
@@ -153,7 +154,7 @@ export class Evaluation {
   }
 
   #variable(name: string): { value: unknown } {
-    this.#spend(this.#variables.length);
+    this.#budget.spend(this.#variables.length);
     const variable = this.#variables.findLast((candidate) => candidate.name === name);
     if (!variable) throw new TemplateError(`undefined variable ${name}`);
     return variable;
@@ -167,15 +168,16 @@ export class Evaluation {
   /** Charges for a value's whole size: lists that share their parts can be far larger than their making. */
   #weigh(value: unknown, depth = 0): unknown {
     if (depth > maxDepth) throw new UnsupportedTemplate(`it builds a value more than ${maxDepth} deep`);
-    this.#spend(typeof value === "string" ? 10 + value.length : 10);
+    this.#budget.spend(typeof value === "string" ? 10 + value.length : 10);
     if (typeof value !== "object" || value === null) return value;
     for (const item of Array.isArray(value) ? value : Object.entries(value).flat()) this.#weigh(item, depth + 1);
     return value;
   }
 
-  #spend(work: number): void {
-    this.#work += work;
-    if (this.#work > maxWork) throw new UnsupportedTemplate("it takes too many steps");
+  /** Whether a map is empty takes a look at all of its keys. */
+  #isTruthy(value: unknown): boolean {
+    if (isObject(value)) this.#budget.spend(10 * Object.keys(value).length);
+    return isTruthy(value);
   }
 }
 

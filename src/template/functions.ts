@@ -1,10 +1,12 @@
 /** How template functions are declared, and the ones that Go itself provides. */
 import { isObject, type JsonObject } from "../api/json.ts";
+import type { Budget } from "./budget.ts";
 import { TemplateError, UnsupportedTemplate } from "./errors.ts";
 import { show, sprint, sprintf } from "./format.ts";
 import { compareBytes, entryOf, isNil, isTruthy, lengthOf, sliceBytes, typeName, wrongType } from "./values.ts";
 
-export type TemplateFunction = (args: unknown[]) => unknown;
+/** The size of the arguments is paid for. A function that can do more work than that spends it from the budget. */
+export type TemplateFunction = (args: unknown[], budget: Budget) => unknown;
 
 /** Checks one argument. */
 type Parameter<T> = (value: unknown) => T;
@@ -43,6 +45,11 @@ export const fixed =
     return body(...(parameters.map((check, at) => check(args[at])) as A));
   };
 
+export const costly =
+  (define: (budget: Budget) => TemplateFunction): TemplateFunction =>
+  (args, budget) =>
+    define(budget)(args, budget);
+
 const incomparable = (a: unknown, b: unknown): TemplateError =>
   new TemplateError(`cannot compare ${typeName(a)} with ${typeName(b)}`);
 
@@ -72,7 +79,7 @@ export function slice(whole: unknown, start = 0, end = lengthOf(whole)): unknown
 }
 
 /** Stands for a function that Go has and we do not. */
-const unsupported: TemplateFunction = () => {
+const unsupported = (): never => {
   throw new UnsupportedTemplate("this function is not supported");
 };
 
@@ -89,7 +96,7 @@ export const goFunctions: Record<string, TemplateFunction> = {
   ge: fixed([any, any], (a, b) => order(a, b) >= 0),
   len: fixed([any], (value) => BigInt(lengthOf(value))),
   index: variadic([any], (collection, keys) => keys.reduce(item, collection)),
-  slice: variadic([any], (whole, bounds) => (bounds.length > 2 ? unsupported([]) : slice(whole, ...bounds.map(int)))),
+  slice: variadic([any], (whole, bounds) => (bounds.length > 2 ? unsupported() : slice(whole, ...bounds.map(int)))),
   print: sprint,
   println: (values) => `${values.map(show).join(" ")}\n`,
   printf: variadic([text], sprintf),

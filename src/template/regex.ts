@@ -1,34 +1,59 @@
-/** Go's regular expressions, through a port of its engine: the same syntax and matches, in linear time. */
+/** Go's regular expressions, through a port of its engine: the same syntax and matches, with no backtracking. */
 import { createRequire } from "node:module";
 import type { Matcher, RE2JS } from "re2js";
+import type { Budget } from "./budget.ts";
 import { TemplateError } from "./errors.ts";
 import { memoize } from "./memoize.ts";
 import { checkSize } from "./values.ts";
 
-export const compileRegex = memoize((pattern: string): RE2JS => {
-  const library: typeof import("re2js") = createRequire(import.meta.url)("re2js");
-  try {
-    return library.RE2JS.compile(pattern);
-  } catch {
-    throw new TemplateError("bad regular expression");
-  }
-});
+const compile = memoize(
+  (pattern: string): { regex?: RE2JS } => {
+    const library: typeof import("re2js") = createRequire(import.meta.url)("re2js");
+    try {
+      return { regex: library.RE2JS.compile(pattern) };
+    } catch {
+      return {};
+    }
+  },
+  ({ regex }) => regex?.programSize() ?? 0,
+);
+
+/** The pattern, with one search of this many characters paid for. Each may visit the whole compiled program. */
+function prepared(pattern: string, characters: number, budget: Budget): RE2JS {
+  budget.spendOnce(`parse ${pattern}`, 100 * pattern.length);
+  const { regex } = compile(pattern);
+  if (!regex) throw new TemplateError("bad regular expression");
+  budget.spendOnce(`compile ${pattern}`, 10 * regex.programSize());
+  budget.spend(10 + (characters * regex.programSize()) / 10);
+  return regex;
+}
+
+export const isMatch = (pattern: string, text: string, budget: Budget): boolean =>
+  prepared(pattern, text.length, budget).test(text);
 
 /** Successive matches. As in Go, an empty match right after another does not count. */
-export function* matchesOf(pattern: string, text: string): Generator<Matcher> {
-  const matcher = compileRegex(pattern).matcher(text);
+export function* matchesOf(pattern: string, text: string, budget: Budget): Generator<Matcher> {
+  const matcher = prepared(pattern, text.length, budget).matcher(text);
+  // Only a repetition can read far past the match that it settles for, as `a*b|a` does.
+  const readsAhead = /[*+{]/.test(pattern);
   for (let from = 0, previousEnd = -1; from <= text.length && matcher.find(from); ) {
     const [start, end] = [matcher.start(), matcher.end()];
     if (end > previousEnd) yield matcher;
     previousEnd = end;
     from = end > start ? end : end + ((text.codePointAt(end) ?? 0) > 0xffff ? 2 : 1);
+    prepared(pattern, readsAhead ? text.length - end : pattern.length, budget);
   }
 }
 
-export function replaceMatches(pattern: string, text: string, replace: (match: Matcher) => string): string {
+export function replaceMatches(
+  pattern: string,
+  text: string,
+  replace: (match: Matcher) => string,
+  budget: Budget,
+): string {
   let result = "";
   let copied = 0;
-  for (const match of matchesOf(pattern, text)) {
+  for (const match of matchesOf(pattern, text, budget)) {
     result += text.slice(copied, match.start()) + replace(match);
     copied = match.end();
     checkSize(result.length);
@@ -37,8 +62,9 @@ export function replaceMatches(pattern: string, text: string, replace: (match: M
 }
 
 /** Fills in `$1`, `${name}` and `$$`. A group that does not exist is empty. */
-export function expand(pattern: string, replacement: string, match: Matcher): string {
-  const names = compileRegex(pattern).namedGroups();
+export function expand(replacement: string, match: Matcher, budget: Budget): string {
+  budget.spend(replacement.length);
+  const names = match.pattern().namedGroups();
   let size = 0;
   return replacement.replace(/\$(?:\$|([\p{L}\p{Nd}_]+)|\{([\p{L}\p{Nd}_]+)\})/gu, (_, bare, braced) => {
     const name: string | undefined = bare ?? braced;

@@ -4,8 +4,8 @@ import { createHash } from "node:crypto";
 import { equal, isObject } from "../api/json.ts";
 import { TemplateError, UnsupportedTemplate } from "./errors.ts";
 import { json, quoted, show } from "./format.ts";
-import { any, bool, fixed, int, list, map, slice, type TemplateFunction, text, variadic } from "./functions.ts";
-import { compileRegex, expand, matchesOf, replaceMatches } from "./regex.ts";
+import { any, bool, costly, fixed, int, list, map, slice, type TemplateFunction, text, variadic } from "./functions.ts";
+import { expand, isMatch, matchesOf, replaceMatches } from "./regex.ts";
 import { satisfies } from "./semver.ts";
 import { checkSize, compareBytes, entryOf, isNil, isTruthy, lengthOf, sliceBytes } from "./values.ts";
 
@@ -76,7 +76,10 @@ const textFunctions: Record<string, TemplateFunction> = {
   title: fixed([ascii], (value) => value.replace(/\b[a-z]/g, (letter) => letter.toUpperCase())),
   nospace: fixed([ascii], (value) => value.replace(/\s/g, "")),
   trim: fixed([text], (value) => trim(value, (character) => /\p{White_Space}/u.test(character))),
-  trimAll: fixed([text, text], (set, value) => trim(value, (character) => set.includes(character))),
+  trimAll: fixed([text, text], (characters, value) => {
+    const set = new Set(characters);
+    return trim(value, (character) => set.has(character));
+  }),
   trimPrefix: fixed([text, text], (prefix, value) => (value.startsWith(prefix) ? value.slice(prefix.length) : value)),
   trimSuffix: fixed([text, text], (end, value) => (end && value.endsWith(end) ? value.slice(0, -end.length) : value)),
   trunc: fixed([int, text], (count, value) =>
@@ -114,13 +117,17 @@ const textFunctions: Record<string, TemplateFunction> = {
   sha256sum: digest("sha256"),
   toJson: fixed([any], json),
   mustToJson: fixed([any], json),
-  regexMatch: fixed([text, text], (pattern, value) => compileRegex(pattern).test(value)),
-  regexFind: fixed([text, text], (pattern, value) => matchesOf(pattern, value).next().value?.group() ?? ""),
-  regexReplaceAll: fixed([text, text, text], (pattern, value, next) =>
-    replaceMatches(pattern, value, (match) => expand(pattern, next, match)),
+  regexMatch: costly((budget) => fixed([text, text], (pattern, value) => isMatch(pattern, value, budget))),
+  regexFind: costly((budget) =>
+    fixed([text, text], (pattern, value) => matchesOf(pattern, value, budget).next().value?.group() ?? ""),
   ),
-  regexReplaceAllLiteral: fixed([text, text, text], (pattern, value, next) =>
-    replaceMatches(pattern, value, () => next),
+  regexReplaceAll: costly((budget) =>
+    fixed([text, text, text], (pattern, value, next) =>
+      replaceMatches(pattern, value, (match) => expand(next, match, budget), budget),
+    ),
+  ),
+  regexReplaceAllLiteral: costly((budget) =>
+    fixed([text, text, text], (pattern, value, next) => replaceMatches(pattern, value, () => next, budget)),
   ),
   semverCompare: fixed([text, text], satisfies),
 };
@@ -163,7 +170,12 @@ const collectionFunctions: Record<string, TemplateFunction> = {
   concat: (lists) => (lists.map(list).some(isTruthy) ? lists.flat() : refuse("joining only empty lists")),
   compact: fixed([list], (items) => items.filter(isTruthy)),
   has: fixed([any, any], (value, items) => includes(list(items ?? []), value)),
-  without: variadic([list], (items, omitted) => items.filter((item) => !includes(omitted, item))),
+  without: costly((budget) =>
+    variadic([list], (items, omitted) => {
+      budget.spend(items.length * omitted.length);
+      return items.filter((item) => !includes(omitted, item));
+    }),
+  ),
   uniq: fixed([list], (items) => [...new Map(items.map((item) => [json(comparable(item)), item])).values()]),
   sortAlpha: fixed([any], (items) => strings(Array.isArray(items) ? items : show(items)).sort(compareBytes)),
   dict: (values) =>

@@ -14,6 +14,7 @@ import {
   clusterValues,
   discoveringPatches,
   type Variable,
+  variablesBudget,
   variablesOf,
 } from "./variables.ts";
 
@@ -50,9 +51,11 @@ function checkVariables(before: ManagedCluster | undefined, after: ManagedCluste
   if (discoveringPatches(clusterClass).length > 0 && isDiscovering) return;
   const defined = variablesOf(clusterClass);
   checkDefinitions(defined);
-  clusterValues(after.spec.topology.variables ?? [], defined, before?.spec.topology.variables);
+  const budget = variablesBudget();
+  clusterValues(after.spec.topology.variables ?? [], defined, budget, before?.spec.topology.variables);
   const old = before && overridesIn(before);
-  for (const [place, overrides] of overridesIn(after)) checkedValues(overrides, defined, place, old?.get(place));
+  for (const [place, overrides] of overridesIn(after))
+    checkedValues(overrides, defined, place, budget, old?.get(place));
 }
 
 /** Why the edit is refused, if it is. What is wrong with the class is no reason: the condition reports that. */

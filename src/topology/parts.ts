@@ -7,7 +7,7 @@ import type { KubeObject } from "../api/object.ts";
 import type { TemplateMetadata, TemplateReference } from "../api/types.ts";
 import { topologyAnnotations } from "./keys.ts";
 import { isWorker, labelsOf, type ManagedCluster, type Member, type Role, type Slot } from "./members.ts";
-import { checkedValues, clusterValues, type DefinedVariable, type Variable } from "./variables.ts";
+import { checkedValues, clusterValues, type DefinedVariable, type Variable, variablesBudget } from "./variables.ts";
 
 export interface Scope {
   variables: Variable[];
@@ -87,9 +87,10 @@ export interface Blueprint {
  * its present step, not the final one.
  */
 export function patchInputOf(cluster: ManagedCluster, blueprint: Blueprint, members: Member[]) {
-  const variables = clusterValues(cluster.spec.topology.variables ?? [], blueprint.variables);
+  const budget = variablesBudget();
+  const variables = clusterValues(cluster.spec.topology.variables ?? [], blueprint.variables, budget);
   const overrides = members.map(({ settings, path }) =>
-    checkedValues(settings.variables?.overrides ?? [], blueprint.variables, `${path}.variables.overrides`),
+    checkedValues(settings.variables?.overrides ?? [], blueprint.variables, `${path}.variables.overrides`, budget),
   );
   return (versionOf: (member: Member) => string | undefined): PatchInput => {
     const parts = members.flatMap((member, at) => {

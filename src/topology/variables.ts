@@ -2,7 +2,8 @@ import { entryOf } from "../api/collections.ts";
 import { equal, withoutEmpty } from "../api/json.ts";
 import { compareText } from "../api/object.ts";
 import type { ClusterClass } from "../api/types.ts";
-import { brokenRules } from "./cel.ts";
+import { Budget } from "../template/budget.ts";
+import { brokenRules } from "./cel/rules.ts";
 import { Fault, within } from "./fault.ts";
 import { malformedIn, type Schema, schemaProblems, withDefaults } from "./schema.ts";
 
@@ -66,11 +67,22 @@ export function checkDefinitions(defined: DefinedVariable[]): void {
   }
 }
 
+/** For all the variables and overrides of one Cluster. */
+export const variablesBudget = (): Budget =>
+  new Budget(10_000_000, "checking the Cluster's variables takes more than 10,000,000 steps");
+
+const filled = (value: unknown, variable: DefinedVariable, budget: Budget): unknown =>
+  within("InvalidClass", `variable ${variable.name}`, () => withDefaults(value, schemaOf(variable), budget));
+
 /** The variables that are not given and have a default. */
-export const defaultedVariables = (given: Variable[], defined: DefinedVariable[]): Variable[] =>
+export const defaultedVariables = (
+  given: Variable[],
+  defined: DefinedVariable[],
+  budget = variablesBudget(),
+): Variable[] =>
   defined
     .filter((variable) => schemaOf(variable).default !== undefined && !given.some(({ name }) => name === variable.name))
-    .map((variable) => ({ name: variable.name, value: withDefaults(undefined, schemaOf(variable)) }));
+    .map((variable) => ({ name: variable.name, value: filled(undefined, variable, budget) }));
 
 const mostProblems = 5;
 
@@ -79,19 +91,28 @@ export function checkedValues(
   given: Variable[],
   defined: DefinedVariable[],
   place: string,
+  budget: Budget,
   old?: Variable[],
 ): Variable[] {
   const problems: string[] = [];
-  const values = given.map(({ name, value: written }) => {
+  /** Whether there are none. */
+  const note = (found: Iterable<string>): boolean => {
+    const known = problems.length;
+    for (const problem of found) if (problems.push(problem) >= mostProblems) break;
+    return problems.length === known;
+  };
+  const values = given.flatMap(({ name, value: written }) => {
     const variable = defined.find((candidate) => candidate.name === name);
-    const schema = variable && schemaOf(variable);
-    const value = withDefaults(written, schema);
+    if (!variable) {
+      problems.push(`${name} is not a variable of the class`);
+      return [];
+    }
+    const schema = schemaOf(variable);
+    const value = filled(written, variable, budget);
+    const before = old?.find((candidate) => candidate.name === name);
+    const oldValue = before && filled(before.value, variable, budget);
     within("InvalidClass", `variable ${name}`, () => {
-      const found = schema ? [...schemaProblems(value, schema, name)] : [`${name} is not a variable of the class`];
-      const before = old?.find((candidate) => candidate.name === name);
-      if (found.length === 0)
-        found.push(...brokenRules(value, schema, name, before && withDefaults(before.value, schema)));
-      problems.push(...found.slice(0, mostProblems));
+      if (note(schemaProblems(value, schema, name, budget))) note(brokenRules(value, schema, name, budget, oldValue));
     });
     return { name, value };
   });
@@ -100,13 +121,22 @@ export function checkedValues(
   return values;
 }
 
+export const missingVariables = (given: Variable[], defined: DefinedVariable[]): string[] =>
+  defined
+    .filter((variable) => variable.definitions.some(({ required }) => required))
+    .filter((variable) => schemaOf(variable).default === undefined && !given.some(({ name }) => name === variable.name))
+    .map(({ name }) => name);
+
 /** A Cluster's own variables, where those that are left out take their defaults or are missed. */
-export function clusterValues(given: Variable[], defined: DefinedVariable[], old?: Variable[]): Variable[] {
+export function clusterValues(
+  given: Variable[],
+  defined: DefinedVariable[],
+  budget: Budget,
+  old?: Variable[],
+): Variable[] {
   const place = "spec.topology.variables";
-  const values = checkedValues([...given, ...defaultedVariables(given, defined)], defined, place, old);
-  const missing = defined.filter(
-    ({ name, definitions }) => definitions.some(({ required }) => required) && !values.some((one) => one.name === name),
-  );
+  const values = checkedValues([...given, ...defaultedVariables(given, defined, budget)], defined, place, budget, old);
+  const missing = missingVariables(given, defined);
   if (missing.length === 0) return values;
-  throw new Fault("InvalidVariables", `${place}: ${missing.map(({ name }) => `${name} is required`).join("; ")}`);
+  throw new Fault("InvalidVariables", `${place}: ${missing.map((name) => `${name} is required`).join("; ")}`);
 }

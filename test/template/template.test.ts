@@ -66,12 +66,21 @@ test.each([
   '{{ trunc 1 "é" }}',
   "{{ range 1000000000000 }}{{ end }}",
   '{{ repeat 1000000000 "x" }}',
+  '{{ regexMatch "[ab]*a[ab]{999}c" (repeat 1000000 "ab") }}',
+  '{{ regexReplaceAll "a*b|a" (repeat 1000000 "a") "" }}',
+  '{{ regexMatch (repeat 1000000 "a") "" }}',
+  '{{ $m := split "" (repeat 50000 "a") }}{{ range 100000 }}{{ if $m }}{{ end }}{{ end }}',
   '{{ $s := "x" }}{{ range 99 }}{{ $s = print $s $s }}{{ end }}',
   "{{ $l := list }}{{ range 90 }}{{ $l = list $l $l }}{{ end }}{{ $l }}",
   '{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}',
   `{{ ${"(".repeat(200)}1${")".repeat(200)} }}`,
 ])("%s is refused as unsupported", (text) => {
   expect(failure(text)).toBeInstanceOf(UnsupportedTemplate);
+});
+
+test("a file's worth of text is within what patterns may cost", () => {
+  expect(render('{{ regexReplaceAll " +" (repeat 2000 "word  ") "," }}')).toBe("word,".repeat(2000));
+  expect(render('{{ regexReplaceAll "\\n" (repeat 20000 "line\\n") "," }}')).toBe("line,".repeat(20_000));
 });
 
 test("damaged templates render or fail cleanly", () => {

@@ -15,7 +15,7 @@ export const machineNaming = later(() =>
   options({
     template: ruled(text(256), {
       message: "must contain {{ .random }}",
-      holds: (template) => /\{\{[^}]*\.random\b/.test(template),
+      holds: (template) => /\{\{[^{}]*\.random\b/.test(template),
     }),
   }),
 );
