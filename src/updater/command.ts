@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import type { Machine } from "../api/types.ts";
@@ -36,6 +36,8 @@ export async function runCommand(rule: Rule, desired: MachineObjects, options: C
     timedOut = true;
     kill();
   }, rule.timeoutSeconds * 1000);
+  // There is one for each machine that is being updated.
+  setMaxListeners(0, options.signal);
   options.signal.addEventListener("abort", kill);
   try {
     options.signal.throwIfAborted();

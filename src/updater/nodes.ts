@@ -1,4 +1,5 @@
 import { annotations } from "../api/keys.ts";
+import { k8s } from "../api/kubernetes.ts";
 import { hasAnnotation } from "../api/object.ts";
 import type { Machine } from "../api/types.ts";
 import { drainStep, uncordon } from "../controllers/drain.ts";
@@ -16,7 +17,13 @@ function reach(workloadOf: Ports["workload"], machine: Machine, pass: Pass) {
 export async function drain(workloadOf: Ports["workload"], machine: Machine, pass: Pass): Promise<string | undefined> {
   if (hasAnnotation(machine, annotations.excludeNodeDraining)) return undefined;
   const { workload, node } = reach(workloadOf, machine, pass);
-  return node && drainStep(pass, { workload, machine, node, by: "updater" });
+  if (node) return drainStep(pass, { workload, machine, node, by: "updater" });
+  // A cache that is behind must not pass for a Node that is gone, and has nothing to drain.
+  const name = machine.status?.nodeRef?.name;
+  const stored = name && (await workload.api.get(k8s.Node, undefined, name));
+  if (!stored) return undefined;
+  await workload.reread(stored);
+  return nodeOf(workload, machine) && drain(workloadOf, machine, pass);
 }
 
 /** Lifts the updater's own cordon. One that the manager or a person set is theirs to lift. */

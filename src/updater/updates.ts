@@ -4,6 +4,7 @@ import { equal } from "../api/json.ts";
 import { kinds } from "../api/kinds.ts";
 import { hasAnnotation, idOf, isDeleting, keyOf } from "../api/object.ts";
 import type { Machine } from "../api/types.ts";
+import { clusterOf, isPaused } from "../controllers/cluster/facts.ts";
 import type { Ports } from "../controllers/ports.ts";
 import type { HookCall } from "../hooks/server.ts";
 import type { HookRequest, HookResponse, MachineObjects } from "../hooks/wire.ts";
@@ -47,7 +48,7 @@ interface Job {
   setback?: { hash: string; message: string; count: number; retryAt: number };
 }
 
-/** No new step starts once the manager has not asked for this long, as when its cluster is paused. */
+/** No new step starts once the manager has not asked for this long. */
 const askLifetime = 60_000;
 const retryDelay = (failures: number): number => Math.min(5000 * 2 ** (failures - 1), 300_000);
 
@@ -98,11 +99,12 @@ export class Updates implements Controller<Machine> {
     const { cache, rules } = this.#options;
     const { namespace, name } = asked.machine.metadata;
     const machine = await cache.api.get(kinds.Machine, namespace, name);
-    if (!machine || !cache.store(kinds.Machine).objects.has(keyOf(machine))) {
+    const stored = machine && (await readObjects(cache.api, machine));
+    // After the last wait, so that no job is made for a Machine whose deletion has been seen already.
+    if (!machine || cache.store(kinds.Machine).objects.get(keyOf(machine))?.metadata.uid !== machine.metadata.uid) {
       throw new Error(`Machine ${keyOf(asked.machine)} is not known to the updater`);
     }
     if (!updateOf(machine) || isDeleting(machine)) throw new Error(`${idOf(machine)} is not being updated in place`);
-    const stored = await readObjects(cache.api, machine);
     if (!stored || rulesUsed(rules, specsOfMachine(stored), specsOfMachine(asked)).length > 0) {
       throw new Error(`the request does not match ${idOf(machine)} as the API has it`);
     }
@@ -174,7 +176,7 @@ export class Updates implements Controller<Machine> {
     }
     const hash = hashOf(rule, specs);
     if (job.setback?.hash === hash && pass.now < job.setback.retryAt) return reply(job.setback.message);
-    if (pass.now > job.askedAt + askLifetime) return;
+    if (pass.now > job.askedAt + askLifetime || isPaused(machine, clusterOf(pass.kube, machine))) return;
     if (rule.affectsAvailability) {
       machine = await annotate(pass, machine, { [marks.draining]: "" });
       const waitingFor = await drain(workload, machine, pass);

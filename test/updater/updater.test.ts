@@ -149,6 +149,34 @@ describe("UpdateMachine", () => {
     await until(() => !it.node().spec?.unschedulable);
   });
 
+  test("drains a Node that its cache does not show yet", async () => {
+    const it = fixture();
+    const watch = it.cluster.watch.bind(it.cluster);
+    vi.spyOn(it.cluster, "watch").mockImplementation((kind, scope, sink) => {
+      if (kind !== k8s.Node) return watch(kind, scope, sink);
+      sink.replace([], "0", "v1beta2");
+      return () => {};
+    });
+    await it.settled();
+    await it.begin({ version: "v2" });
+    expect(await it.update()).toEqual(finished);
+    expect(it.ran).toEqual(["kubelet (drained)"]);
+  });
+
+  test("starts no further rule once the Machine is paused", async () => {
+    const it = await fixture().settled();
+    const pause = (value) =>
+      it.api.patch(it.objects().machine, { metadata: { annotations: { [annotations.paused]: value } } });
+    it.command = (rule) => rule === "keys" && pause("");
+    await it.begin({ users, version: "v2" });
+    expect(await it.update(200)).toMatchObject({ retryAfterSeconds: 1 });
+    await until(() => it.annotation(annotations.paused) === "");
+    expect([it.ran, it.node().spec?.unschedulable]).toEqual([["keys"], undefined]);
+    await pause(null);
+    expect(await it.update()).toEqual(finished);
+    expect(it.ran).toEqual(["keys", "kubelet (drained)"]);
+  });
+
   test("leaves the manager's cordon to the manager", async () => {
     const it = await fixture().settled();
     const cordon = {
