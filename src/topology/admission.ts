@@ -1,4 +1,5 @@
 /** Edits to a Cluster's topology that are refused outright: once stored, a version or a fixed variable cannot go back. */
+import { isTrue } from "../api/conditions.ts";
 import { equal } from "../api/json.ts";
 import { annotations } from "../api/keys.ts";
 import { withPrefix } from "../api/kubernetes-version.ts";
@@ -34,7 +35,8 @@ function checkVersion(before: ManagedCluster | undefined, after: ManagedCluster,
   completePlan(span, listedSteps(span, spec.kubernetesVersions));
 }
 
-function overridesIn({ spec: { topology } }: ManagedCluster): Map<string, Variable[]> {
+/** Each list of overrides, by its path. */
+export function overridesIn({ spec: { topology } }: ManagedCluster): Map<string, Variable[]> {
   const members: [string, Settings | undefined][] = [
     ["controlPlane", topology.controlPlane],
     ...Object.entries(topology.workers ?? {}).flatMap(([field, workers]) =>
@@ -47,8 +49,8 @@ function overridesIn({ spec: { topology } }: ManagedCluster): Map<string, Variab
 }
 
 function checkVariables(before: ManagedCluster | undefined, after: ManagedCluster, clusterClass: ClusterClass): void {
-  const isDiscovering = clusterClass.status?.observedGeneration !== clusterClass.metadata.generation;
-  if (discoveringPatches(clusterClass).length > 0 && isDiscovering) return;
+  const isCurrent = clusterClass.status?.observedGeneration === clusterClass.metadata.generation;
+  if (discoveringPatches(clusterClass).length > 0 && !(isCurrent && isTrue(clusterClass, "VariablesReady"))) return;
   const defined = variablesOf(clusterClass);
   checkDefinitions(defined);
   const budget = variablesBudget();

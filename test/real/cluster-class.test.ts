@@ -61,6 +61,10 @@ describeWith(controlPlanePrograms, "in the sandbox", () => {
     await apply(small.at(-1));
     await settlesAt(["v1.32.8", "v1.32.8", "v1.32.8"]);
 
+    await expect(apply(standard.replace("class: worker", "class: node"))).rejects.toThrow(
+      "spec.workers.machineDeployments[worker]: cannot be removed: it is in use by Cluster shop",
+    );
+
     await setTopology({ version: "v1.34.1" });
     await eventually(async () => expect((await progress())?.message).toContain("backing up"), 90);
     await settlesAt(["v1.32.8", "v1.32.8", "v1.33.4"]);

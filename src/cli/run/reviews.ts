@@ -5,9 +5,10 @@ import { messageOf } from "../../api/errors.ts";
 import { equal } from "../../api/json.ts";
 import { kinds } from "../../api/kinds.ts";
 import { type KubeObject, kindOf } from "../../api/object.ts";
-import type { Cluster } from "../../api/types.ts";
+import type { Cluster, ClusterClass } from "../../api/types.ts";
 import type { LiveApi } from "../../kube/live/api.ts";
 import { topologyRefusal } from "../../topology/admission.ts";
+import { breakagesOf, judgeBreakages } from "../../topology/class-edit.ts";
 import { isManaged } from "../../topology/members.ts";
 import { classKeyOf } from "../../topology/parts.ts";
 
@@ -27,8 +28,18 @@ export async function admit({ object, oldObject }: AdmissionRequest, api: LiveAp
   if (problems.length === 0 && kindOf(object) === kinds.Cluster) {
     problems.push(...(await topologyProblems(before as Cluster | undefined, object as Cluster, api)));
   }
-  if (problems.length === 0) return { allowed: true };
+  const edited = problems.length === 0 && before && kindOf(object) === kinds.ClusterClass;
+  const judged = edited ? await classProblems(before as ClusterClass, object as ClusterClass, api) : undefined;
+  problems.push(...(judged?.problems ?? []));
+  if (problems.length === 0) return { allowed: true, warnings: judged?.warnings };
   return { allowed: false, status: { code: 422, message: problems.join("; ") } };
+}
+
+/** Only the class's own namespace is searched: the webhook may have no rights in others. */
+async function classProblems(before: ClusterClass, after: ClusterClass, api: LiveApi) {
+  const breakages = breakagesOf(before, after);
+  const clusters = breakages.length > 0 ? await api.list(kinds.Cluster, { namespace: after.metadata.namespace }) : [];
+  return judgeBreakages(breakages, after, clusters);
 }
 
 /** A class that is not there yet refuses nothing: manifests are applied in any order. */
