@@ -81,7 +81,7 @@ const descriptions: Record<string, string> = {
   maxAgeSeconds: "Rollwright only. Replaces machines that are older than this.",
 
   healthCheck: "Makes a MachineHealthCheck for these machines.",
-  "healthCheck.enabled": "False turns off the class's check. True requires one.",
+  "healthCheck.enabled": "False turns the check off. Otherwise there is one if the class or the Cluster sets any.",
   checks: "What makes a machine unhealthy. Any one is enough.",
   nodeStartupTimeoutSeconds: "How long a machine may have no Node. Default 600, and 0 waits for ever.",
   unhealthyNodeConditions: "Node conditions, each with how long it may last.",
