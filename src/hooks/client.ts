@@ -33,12 +33,14 @@ export interface HookClientOptions {
 /** The extension itself answered Failure, which no failure policy hides. */
 class Refusal extends Error {}
 
-/** Silence from these would read as "replace the machine" or "the update is finished". */
-const neverIgnored: HookName[] = ["CanUpdateMachine", "CanUpdateMachineSet", "UpdateMachine"];
+/** Silence from these would read as "replace the machines" or "the update is finished". */
+const neverIgnored: HookName[] = ["CanUpdateMachine", "CanUpdateMachineSet", "UpdateMachine", "GeneratePatches"];
 
 /** How long connections, and the certificates behind them, are reused. */
 const agentLifetime = 60_000;
 const maxMessageLength = 2000;
+
+const extensionIn = (handler: string): string => handler.slice(handler.indexOf(".") + 1);
 
 const labelsOf = (namespace: Namespace | undefined) => namespace && (namespace.metadata.labels ?? {});
 
@@ -51,8 +53,10 @@ export class HookClient implements Hooks {
     this.#options = options;
   }
 
-  handlers(kube: Kube, hook: HookName, namespace: string): string[] {
-    const configs = kube.list(kinds.ExtensionConfig, everything, "").filter((one) => serves(kube, one, namespace));
+  handlers(kube: Kube, hook: HookName, namespace: string, like?: string): string[] {
+    const configs = kube
+      .list(kinds.ExtensionConfig, everything, "")
+      .filter((one) => (!like || one.metadata.name === extensionIn(like)) && serves(kube, one, namespace));
     return configs.sort(byName).flatMap((config) => {
       const handlers = config.status?.handlers ?? [];
       if (handlers.length === 0 && !isTrue(config, "Discovered")) {
@@ -69,12 +73,11 @@ export class HookClient implements Hooks {
     request: HookRequest<H>,
     settings?: Record<string, string>,
   ): Promise<HookResponse<H>> {
-    const dot = name.indexOf(".");
-    const config = kube.get(kinds.ExtensionConfig, undefined, name.slice(dot + 1));
+    const config = kube.get(kinds.ExtensionConfig, undefined, extensionIn(name));
     const handler = config?.status?.handlers?.find((one) => one.name === name && one.requestHook.hook === hook);
     if (!config || !handler) throw new Error(`No discovered extension has a ${hook} handler named ${name}`);
     const body = { ...request, kind: `${hook}Request`, settings: { ...config.spec.settings, ...settings } };
-    const path = hookPath(hook, name.slice(0, dot));
+    const path = hookPath(hook, name.split(".")[0]);
     try {
       const seconds = handler.timeoutSeconds || defaultTimeoutSeconds;
       return (await this.#post(kube, config, path, body, seconds, replySchemas[hook])) as HookResponse<H>;

@@ -5,12 +5,13 @@ import type { HookName, HookRequest, HookResponse } from "./wire.ts";
 export interface Hooks {
   /**
    * The handlers of a hook that serve a namespace, each as `<handler>.<extensionConfig>`. It throws while an
-   * extension that might serve it has never been discovered: "none yet" must not read as "none".
+   * extension that might serve it has never been discovered: "none yet" must not read as "none". With
+   * `like`, only that handler's extension counts.
    */
-  handlers(kube: Kube, hook: HookName, namespace: string): string[];
+  handlers(kube: Kube, hook: HookName, namespace: string, like?: string): string[];
   /**
    * Calls one handler, and throws unless it answers Success. The failure policy Ignore never hides an
-   * error of an in-place hook. `settings` lie over those of the ExtensionConfig.
+   * error of an in-place hook or of GeneratePatches. `settings` lie over those of the ExtensionConfig.
    */
   call<H extends HookName>(
     kube: Kube,

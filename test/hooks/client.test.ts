@@ -76,7 +76,7 @@ describe("calls", () => {
     expect(requests).toHaveLength(1);
   });
 
-  test.each(["CanUpdateMachine", "CanUpdateMachineSet", "UpdateMachine"])(
+  test.each(["CanUpdateMachine", "CanUpdateMachineSet", "UpdateMachine", "GeneratePatches"])(
     "to %s fail while the extension is down, and its handler is remembered",
     async (hook) => {
       const { ask, stop, manager, config, handlers } = await registered(hook, {}, { failurePolicy: "Ignore" });
@@ -107,6 +107,7 @@ describe("discovery", () => {
     const { discovery, handlers } = await registered("UpdateMachine", {}, handler);
     expect(await discovery()).toMatchObject({ status: "False", message: expect.stringContaining(field) });
     expect(() => handlers("CanUpdateMachineSet")).toThrow("test is not discovered yet");
+    expect(handlers("GeneratePatches", "default", "it.other")).toEqual([]);
   });
 
   test("needs HTTPS, the right CA and the right host name", async () => {

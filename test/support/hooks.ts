@@ -42,7 +42,7 @@ export function hookCaller(options = {}, api = new MemoryApi(systemClock)) {
     manager,
     config,
     discovery,
-    handlers: (hook, namespace = "default") => client.handlers(kube, hook, namespace),
+    handlers: (hook, namespace = "default", like?) => client.handlers(kube, hook, namespace, like),
     call: (hook, handler: string, request = {}, settings?): Promise<any> =>
       client.call(kube, hook, handler, request, settings),
     async register(url: string, ca?: string, { spec = {}, annotations = {} } = {}) {

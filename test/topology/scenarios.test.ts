@@ -1,7 +1,8 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { conditionOf } from "../../src/api/conditions.ts";
 import { kinds } from "../../src/api/kinds.ts";
 import { kindNamed } from "../../src/api/object.ts";
+import { Memory } from "../../src/controllers/topology/memory.ts";
 import { mergePatchOf } from "../../src/hooks/patch.ts";
 import { minutes, Scenario } from "../support/scenario.ts";
 import { clusterIn, edited, extension, progressOf, setTopology, small, withTopology, worker } from "./fleet.ts";
@@ -356,6 +357,30 @@ test("an extension defines variables, patches templates and may refuse the resul
   await scenario.settle();
   expect(progressOf(scenario).message).toContain("the disk is too large");
   expect(scenario.seen.created).toBe(0);
+});
+
+test("a class cannot call an extension that serves only other namespaces", async () => {
+  const hooks = extension({ GeneratePatches: () => ({}) });
+  hooks.handlers = (_, hook, namespace?) =>
+    hook === "GeneratePatches" && namespace === "other" ? ["handler.test"] : [];
+  const patch = { name: "theirs", external: { generatePatchesExtension: "handler.test" } };
+  const scenario = new Scenario({ hooks });
+  await scenario.create(...edited(({ ClusterClass }) => ClusterClass.spec.patches.push(patch), small));
+  await scenario.advance(minutes(1));
+  expect(progressOf(scenario).message).toContain("no known extension has this handler for namespace default");
+  expect(hooks.calls).toEqual([]);
+});
+
+test("nothing is remembered of a pool that is gone", async () => {
+  const recall = vi.spyOn(Memory.prototype, "recall");
+  onTestFinished(() => recall.mockRestore());
+  const scenario = await Scenario.settled(small);
+  const remembered = (pool) =>
+    [...(recall.mock.contexts.at(-1) as Memory).stored.keys()].filter((name) => name.includes(pool));
+  expect(remembered("-batch-")).toHaveLength(4);
+  await setTopology(scenario, { workers: { machineDeployments: [worker("web")] } });
+  await scenario.settle();
+  expect([remembered("-batch-").length, remembered("-web-").length]).toEqual([0, 4]);
 });
 
 test("a crash after any of the topology's writes ends as a clean run does", async () => {

@@ -68,10 +68,11 @@ async function faultOf(attempt: () => unknown): Promise<Fault | undefined> {
 }
 
 async function discover(ports: Ports, pass: Pass, clusterClass: ClusterClass): Promise<Definition[]> {
+  const caller = { ports, pass, namespace: clusterClass.metadata.namespace ?? "" };
   const found: Definition[] = [];
   for (const { name: from, external } of discoveringPatches(clusterClass)) {
     const handler = external?.discoverVariablesExtension ?? "";
-    const { variables = [] } = await ask({ ports, pass }, "DiscoverVariables", handler, {}, external?.settings);
+    const { variables = [] } = await ask(caller, "DiscoverVariables", handler, {}, external?.settings);
     for (const { name, required = false, schema } of variables)
       found.push({ name, from, required, schema } as Definition);
     pass.checkAt(pass.now + answerLifetime);

@@ -7,6 +7,7 @@ import type { Memory } from "./memory.ts";
 export interface Context {
   ports: Ports;
   pass: Pass;
+  namespace: string;
   memory: Memory;
   /** Providers' API versions that the class names, though newer ones are served. */
   olderVersions: Set<string>;

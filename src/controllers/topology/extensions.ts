@@ -17,23 +17,30 @@ function unavailable(what: string, error: unknown): unknown {
   return error instanceof NotReady ? error : new Fault("ExtensionUnavailable", `${what}: ${messageOf(error)}`);
 }
 
+/** A pass over a Cluster or a class, in that object's namespace. */
+type Caller = Pick<Context, "ports" | "pass" | "namespace">;
+
+/** A class may name any handler, but gets only those whose extensions serve the namespace. */
 export async function ask<H extends HookName>(
-  { ports, pass }: Pick<Context, "ports" | "pass">,
+  caller: Caller,
   hook: H,
   handler: string,
   request: HookRequest<H>,
   settings?: Record<string, string>,
 ): Promise<HookResponse<H>> {
+  const { ports, pass, namespace } = caller;
+  const serving = handlersOf(caller, hook, handler);
   try {
+    if (!serving.includes(handler)) throw new Error(`no known extension has this handler for namespace ${namespace}`);
     return await ports.hooks.call(pass.kube, hook, handler, request, settings);
   } catch (error) {
     throw unavailable(`${hook} of ${handler}`, error);
   }
 }
 
-export function handlersOf({ ports, pass, cluster }: Context, hook: HookName): string[] {
+export function handlersOf({ ports, pass, namespace }: Caller, hook: HookName, like?: string): string[] {
   try {
-    return ports.hooks.handlers(pass.kube, hook, cluster.metadata.namespace ?? "");
+    return ports.hooks.handlers(pass.kube, hook, namespace, like);
   } catch (error) {
     throw unavailable(hook, error);
   }

@@ -11,6 +11,8 @@ interface Entry {
 export class Memory {
   /** The kinds of which a cluster has had copies: a rebase may leave some behind. */
   readonly kinds = new Set<Kind>();
+  /** By `Kind/name`, for the objects in use: the spec that the server is known to have made each from. */
+  readonly stored = new Map<string, unknown>();
   readonly #entries = new Map<string, Entry>();
 
   /** The topic's last answer, if it was to this question and is still good. */

@@ -29,7 +29,6 @@ import { clusterOf, isPaused } from "../cluster/facts.ts";
 import { kindOfRef } from "../contract.ts";
 import type { Context } from "./context.ts";
 import { changedBeyondStatus } from "./observe.ts";
-import { forgetObject } from "./write.ts";
 
 /** By the UID of the Cluster that owns them. What has a controller is that controller's to delete. */
 const madeByTopology = membersBy<KubeObject>((object) => {
@@ -45,9 +44,11 @@ function referencesOf(pool: KubeObject): ContractReference[] {
 
 const users = membersBy<KubeObject>(clusterKeyOf, (before, after) => !equal(referencesOf(before), referencesOf(after)));
 
-export async function sweep(context: Context, current: Current, members: Member[]): Promise<void> {
-  const { pass, memory, cluster } = context;
-  const { kube } = pass;
+export async function sweep(
+  { pass: { kube }, memory, cluster }: Context,
+  current: Current,
+  members: Member[],
+): Promise<void> {
   const used = [kinds.MachineDeployment, kinds.MachineSet, kinds.MachinePool]
     .flatMap((kind) => kube.list<KubeObject>(kind, users, keyOf(cluster)))
     .flatMap(referencesOf)
@@ -65,10 +66,9 @@ export async function sweep(context: Context, current: Current, members: Member[
   const unused = [...memory.kinds, kinds.MachineHealthCheck]
     .flatMap((kind) => kube.list<KubeObject>(kind, madeByTopology, cluster.metadata.uid ?? ""))
     .filter(({ kind, metadata }) => !kept.has(`${kind}/${metadata.name}`));
-  for (const object of unused) {
-    await kube.delete(object);
-    forgetObject(context, object);
-  }
+  for (const member of members) if (member.current) kept.add(`${member.current.kind}/${member.name}`);
+  for (const name of memory.stored.keys()) if (!kept.has(name)) memory.stored.delete(name);
+  for (const object of unused) await kube.delete(object);
 }
 
 /** Upstream deletes templates under finalizers of its own. The sweep needs none, so it lets go of those. */

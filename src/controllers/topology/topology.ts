@@ -45,7 +45,8 @@ export function topologyController(ports: Ports): Controller<Cluster> {
       if (!isManaged(cluster)) return;
       const memory = memories.get(pass) ?? new Memory();
       memories.set(pass, memory);
-      const context = { ports, pass, memory, cluster, olderVersions: new Set<string>() };
+      const { namespace = "" } = cluster.metadata;
+      const context = { ports, pass, namespace, memory, cluster, olderVersions: new Set<string>() };
       try {
         await report(context, await reconcile(context));
       } catch (error) {

@@ -1,5 +1,5 @@
 /** Writes a topology's objects, taking neither a provider's defaults nor other owners' fields for drift. */
-import { differences, isObject, type MergePatch, withKeysOf } from "../../api/json.ts";
+import { differences, equal, isObject, type MergePatch, withKeysOf } from "../../api/json.ts";
 import { kinds } from "../../api/kinds.ts";
 import { idOf, type KubeObject } from "../../api/object.ts";
 import { isApplied, ownedBy } from "../../kube/fields.ts";
@@ -43,17 +43,16 @@ function covers(stored: unknown, wanted: unknown): boolean {
   return isObject(stored) && Object.keys(wanted).every((key) => covers(stored[key], wanted[key]));
 }
 
-const topicOf = ({ metadata }: KubeObject): string => `stored ${metadata.uid}`;
+const nameOf = ({ kind, metadata }: KubeObject): string => `${kind}/${metadata.name}`;
+const pairing = ({ metadata }: KubeObject, { spec }: KubeObject): unknown => [metadata.uid, metadata.generation, spec];
 
 /** Notes that the server makes `stored` of this spec, so that it need not be asked again. */
-function note({ memory }: Context, stored: KubeObject, { spec }: KubeObject): void {
-  memory.keep(topicOf(stored), [stored.metadata.generation, spec], true);
+function note({ memory }: Context, stored: KubeObject, desired: KubeObject): void {
+  memory.stored.set(nameOf(stored), pairing(stored, desired));
 }
 
-const isNoted = ({ memory }: Context, stored: KubeObject, { spec }: KubeObject): boolean =>
-  memory.recall(topicOf(stored), [stored.metadata.generation, spec]) === true;
-
-export const forgetObject = ({ memory }: Context, object: KubeObject): void => memory.forget(topicOf(object));
+const isNoted = ({ memory }: Context, stored: KubeObject, desired: KubeObject): boolean =>
+  equal(memory.stored.get(nameOf(stored)), pairing(stored, desired));
 
 const metadataIsApplied = (current: KubeObject, desired: KubeObject): boolean =>
   isApplied(current, { ...desired, spec: current.spec }, topologyManager);
