@@ -12,8 +12,9 @@ const substitutes = new Map([
   ["join", "paidJoin"],
 ]);
 
-/** An operation that fails and is passed over, as `||` and `all` allow, takes far longer than one that succeeds. */
-const fallible = ["||", "&&", "rcall"];
+/** These pass over an error, which takes far longer to make than a value does. */
+const forgiving = ["||", "&&", "all", "exists"];
+const stepsOf = (operation: string): number => (forgiving.includes(operation) ? 12 : 1);
 
 export interface Metered {
   text: string;
@@ -32,19 +33,19 @@ export function metered(root: ASTNode): Metered {
       const range = print(receiver);
       const before = steps;
       const body = args.map(print).join(", ");
-      return `paidLoop(${range}, ${steps - before + 2}).${name}(${body})`;
+      return `paidLoop(${range}, ${steps - before + stepsOf(name)}).${name}(${body})`;
     }
     // A time zone is looked up afresh for each call.
     if (name.startsWith("get") && args.length > 0) steps += 1000;
-    const operand = macros.includes(name) || name === "size" ? print : paid;
+    if (name === "size") return `size(paidLength(${[receiver ?? [], args].flat().map(print).join(", ")}))`;
+    const operand = macros.includes(name) ? print : paid;
     const list = args.map(operand).join(", ");
-    if (name === "size") return `size(paidLength(${receiver ? print(receiver) : list}))`;
     if (name === "duration") return `duration(checkedDuration(${list}))`;
     return `${receiver ? `${operand(receiver)}.` : ""}${substitutes.get(name) ?? name}(${list})`;
   }
 
   function print(node: ASTNode): string {
-    steps += fallible.includes(node.op) ? 3 : 1;
+    steps += stepsOf(node.op);
     switch (node.op) {
       case "value":
         return node.input.slice(node.start, node.end);
