@@ -82,7 +82,7 @@ function lowerBound({ machines, maxSurge, maxUnavailable, apps, times }: Fleet) 
   return Math.max(sum(holds) / places, busiest, slowestApp);
 }
 
-const firstSeed = Number(process.argv[2] ?? 1001);
+const firstSeed = Number(process.argv[2] ?? 2001);
 const rows = [];
 for (let seed = firstSeed; seed < firstSeed + 40; seed++) {
   const fleet = fleetFrom(seed);

@@ -18,6 +18,9 @@ export interface ClusterFacts {
   disconnectedSince: string | undefined;
 }
 
+/** How long what was last seen of a cluster is believed after it goes out of reach. */
+export const disconnectedGrace = 5 * 60_000;
+
 export function clusterFacts(cluster: Cluster | undefined): ClusterFacts | undefined {
   if (!cluster) return undefined;
   const probe = conditionOf(cluster, "RemoteConnectionProbe");

@@ -6,7 +6,7 @@ import type { KubeadmControlPlane, Machine } from "../../api/types.ts";
 import { type Controller, ignoresStatus, type Pass } from "../../kube/manager.ts";
 import { ensureCertificates, ensureKubeconfig } from "../bootstrap/secrets.ts";
 import { censusOf } from "../cluster/census.ts";
-import { isPaused, pausedVerdict } from "../cluster/facts.ts";
+import { disconnectedGrace, isPaused, pausedVerdict } from "../cluster/facts.ts";
 import { referenced } from "../contract.ts";
 import { adopt, clusterReference } from "../owners.ts";
 import type { Ports } from "../ports.ts";
@@ -17,9 +17,6 @@ import { hasStarted, observe } from "./observe.ts";
 import { hostFacts, machinesIn, type Plane, partsOf } from "./plane.ts";
 import { writeStatus } from "./status.ts";
 import { release } from "./steps.ts";
-
-/** As long as a Machine's own conditions are believed after its cluster goes out of reach. */
-const disconnectedGrace = 5 * 60_000;
 
 export const controlPlaneControllers = (ports: Ports): Controller[] => [
   {

@@ -6,6 +6,7 @@ import { isDeleting, timestamp } from "../../api/object.ts";
 import type { Machine, MachineStatus } from "../../api/types.ts";
 import { runsVersion } from "../../rollout/change.ts";
 import { isQuarantined, updateFailed, updateOf, withdrawalOf } from "../../rollout/marks.ts";
+import { disconnectedGrace } from "../cluster/facts.ts";
 import { mirrored, textAt } from "../contract.ts";
 import { activity, type Gate, summary } from "../summary.ts";
 import type { DeletionProgress, MachineObservation } from "./deletion.ts";
@@ -19,9 +20,6 @@ export interface MachineFacts extends MachineObservation {
   failingCheck: string | undefined;
   paused: Verdict;
 }
-
-/** How long a Node's last known conditions are believed after its cluster goes out of reach. */
-const disconnectedGrace = 5 * 60_000;
 
 /** The status, and when it will change by itself. */
 export function machineStatus(
