@@ -153,7 +153,10 @@ function machineProvider(options: ProviderOptions): Controller<Machine> {
       const providerID =
         textAt(infrastructure, "spec", "providerID") ??
         `simulated://${machine.metadata.namespace}/${machine.metadata.name}`;
-      const plain = nodeFor(machine, config, providerID, now);
+      // The cache may show the Machine's data before its config, and a Node registers its labels only once.
+      const ref = machine.spec.bootstrap.configRef;
+      const booted = config ?? (ref && (await kube.api.get(kindOfRef(ref), machine.metadata.namespace, ref.name)));
+      const plain = nodeFor(machine, booted, providerID, now);
       const node = options.shapeNode?.(plain, machine) ?? plain;
       if (!workload.select(k8s.Node, undefined, node.metadata.name, Boolean)) await workload.create(node);
       const addresses = [{ type: "Hostname", address: node.metadata.name }];
