@@ -1,15 +1,32 @@
 import { labels } from "../api/keys.ts";
 import { kinds } from "../api/kinds.ts";
 import type { Pass } from "../kube/manager.ts";
+import type { Api } from "../kube/port.ts";
+import { NotReady } from "../kube/topic.ts";
 
 /** How old the view of a cluster's Machines may be when one of them is taken out of service. */
 export const machineViewAge = 1000;
 
+/** When the list that is under way began. */
+const listingSince = new WeakMap<Api, number>();
+
 /**
  * Call before taking a machine: a watch that lags hides a deletion by someone else, and the budget would be spent
  * twice. Returns a list that is under way, and gives whether it found news, unless the watch is known to be current.
+ *
+ * A list may cost the server every Machine in the namespace, which makes a busy one's watch lag further. So the
+ * pass is put off while the watch may yet prove itself, and while an earlier list is unanswered.
  */
-export function recheckMachines({ kube, now }: Pass, namespace: string, cluster: string): Promise<boolean> | undefined {
+export function recheckMachines(pass: Pass, namespace: string, cluster: string): Promise<boolean> | undefined {
+  const { kube, now } = pass;
   if (kube.isCurrentAt(kinds.Machine, now - machineViewAge)) return undefined;
-  return kube.catchUp(kinds.Machine, { namespace, hasLabel: labels.clusterName, labelValue: cluster });
+  const echoDue = (kube.awaitedEchoOf(kinds.Machine) ?? Number.NEGATIVE_INFINITY) + machineViewAge;
+  if (echoDue > now || (listingSince.get(kube.api) ?? now) !== now) {
+    pass.wakeAt(echoDue > now ? echoDue : now + machineViewAge);
+    throw new NotReady("the Machines are not yet known to be current");
+  }
+  listingSince.set(kube.api, now);
+  return kube
+    .catchUp(kinds.Machine, { namespace, hasLabel: labels.clusterName, labelValue: cluster })
+    .finally(() => listingSince.delete(kube.api));
 }

@@ -82,8 +82,8 @@ export class Cache {
     await this.write(object, this.api.get(kindOf(object), object.metadata.namespace, object.metadata.name));
   }
 
-  expectEcho(written: KubeObject, sentAt: number): void {
-    this.#stores.get(kindOf(written))?.expectEcho(written, sentAt);
+  expectEcho(written: KubeObject, answeredAt: number): void {
+    this.#stores.get(kindOf(written))?.expectEcho(written, answeredAt);
   }
 
   get inDoubt(): boolean {

@@ -1,6 +1,7 @@
 import { type MergePatch, mergePatch, mergePatchBetween } from "../api/json.ts";
 import { type Kind, type KubeObject, kindOf } from "../api/object.ts";
 import type { Cache } from "./cache.ts";
+import type { Clock } from "./clock.ts";
 import { isApplied } from "./fields.ts";
 import type { Members } from "./indexes.ts";
 import type { Api, Contract, DeleteOptions, Scope } from "./port.ts";
@@ -14,9 +15,9 @@ import { NotReady, type Reader } from "./topic.ts";
  */
 export class Kube {
   readonly #cache: Cache;
-  readonly #reader: Reader & { now?: number };
+  readonly #reader: Reader & { clock?: Clock };
 
-  constructor(cache: Cache, reader: Reader & { now?: number }) {
+  constructor(cache: Cache, reader: Reader & { clock?: Clock }) {
     this.#cache = cache;
     this.#reader = reader;
   }
@@ -63,6 +64,13 @@ export class Kube {
     return this.#store(kind).currentAt >= time;
   }
 
+  /** When a write of this kind was answered that the watch has yet to show. Its showing wakes the reconcile. */
+  awaitedEchoOf(kind: Kind): number | undefined {
+    const { awaitedEcho } = this.#store(kind);
+    if (awaitedEcho) this.#reader.follow(awaitedEcho.topic);
+    return awaitedEcho?.answeredAt;
+  }
+
   /** Makes the cache show these objects as they are now, and returns whether it was behind. It lists them all. */
   catchUp(kind: Kind, within?: Scope): Promise<boolean> {
     return this.#cache.catchUp(kind, within);
@@ -95,9 +103,9 @@ export class Kube {
   }
 
   async #change<T extends KubeObject>(object: T, change: object, subresource?: "status"): Promise<T> {
-    const sentAt = this.#reader.now;
     const written = await this.#cache.write(object, this.api.patch(object, guarded(object, change), subresource));
-    if (sentAt !== undefined && versionOf(written) !== versionOf(object)) this.#cache.expectEcho(written, sentAt);
+    const { clock } = this.#reader;
+    if (clock && versionOf(written) !== versionOf(object)) this.#cache.expectEcho(written, clock.now());
     return written;
   }
 

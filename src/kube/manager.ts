@@ -82,7 +82,7 @@ class Task implements Pass {
     readonly key: string,
     readonly siblings: Map<string, Task>,
     cache: Cache,
-    private readonly clock: Clock,
+    readonly clock: Clock,
     private readonly enqueue: (task: Task) => void,
   ) {
     this.kube = new Kube(cache, this);

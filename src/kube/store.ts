@@ -46,6 +46,8 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
   contract: Contract = "v1beta2";
   /** The latest time at which the watch is known to have missed nothing. */
   currentAt = Number.NEGATIVE_INFINITY;
+  /** The oldest write of ours that is being waited for. */
+  awaitedEcho: { version: string; answeredAt: number; topic: Topic } | undefined;
 
   readonly #tallies = new Map<Tally<T, unknown>, Map<string, Group>>();
   readonly #listeners = new Set<Listener<T>>();
@@ -53,7 +55,6 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
   readonly #gone = new Set<string>();
   readonly #trim: (object: T) => T;
   #watchedVersion = "0";
-  #awaitedEcho: { version: string; sentAt: number } | undefined;
 
   constructor(trim: (object: T) => T = whole) {
     this.#trim = trim;
@@ -78,7 +79,7 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
     for (const uid of lingering) this.#gone.add(uid);
     for (const object of objects) this.#accept(object);
     this.#watchedVersion = listedAt;
-    this.#awaitedEcho = undefined;
+    this.awaitedEcho = undefined;
     this.synced = true;
     this.error = undefined;
     this.readiness.changed();
@@ -108,17 +109,19 @@ export class Store<T extends KubeObject> implements WatchSink<T> {
     if (!(compareResourceVersions(versionOf(object), this.#watchedVersion) <= 0)) this.#accept(object);
   }
 
-  /** A watch is in order. So once it shows a write of ours, it has shown all that came before that was sent. */
-  expectEcho(written: T, sentAt: number): void {
-    this.#awaitedEcho ??= { version: versionOf(written), sentAt };
+  /** A watch is in order. Once it shows a write of ours, it is as current as a list that was answered then. */
+  expectEcho(written: T, answeredAt: number): void {
+    this.awaitedEcho ??= { version: versionOf(written), answeredAt, topic: new Topic() };
     this.#watchedUpTo(this.#watchedVersion);
   }
 
   #watchedUpTo(version: string): void {
     this.#watchedVersion = version;
-    if (!this.#awaitedEcho || !(compareResourceVersions(this.#awaitedEcho.version, version) <= 0)) return;
-    this.currentAt = Math.max(this.currentAt, this.#awaitedEcho.sentAt);
-    this.#awaitedEcho = undefined;
+    const echo = this.awaitedEcho;
+    if (!echo || !(compareResourceVersions(echo.version, version) <= 0)) return;
+    this.currentAt = Math.max(this.currentAt, echo.answeredAt);
+    this.awaitedEcho = undefined;
+    echo.topic.changed();
   }
 
   /** Takes in that a request found this object gone. */
