@@ -204,27 +204,23 @@ test.each(
   ).toEqual([deleted.metadata.name]);
 });
 
-test("pools whose watch lags begin no list of machines while an earlier one is unanswered", async () => {
+test("pools whose watch lags never have two lists of machines under way", async () => {
   const pools = ["a", "b", "c"].map((name) => deployment(name, rolling(0, 1)));
   const s = await Scenario.settled([...hostedCluster(), ...pools]);
   s.setLag(5000);
   const list = s.api.list.bind(s.api);
-  const began = new Set<number>();
+  const lists = { open: 0, most: 0 };
   s.api.list = async (kind, scope) => {
     if (kind !== kinds.Machine) return list(kind, scope);
-    began.add(s.world.clock.now());
+    lists.most = Math.max(lists.most, ++lists.open);
     await new Promise((answer) => s.world.clock.after(10_000, answer));
+    lists.open--;
     return list(kind, scope);
   };
-  for (const pool of pools) {
-    await s.patch(pool, { spec: version("v1.33.5") });
-    await s.advance(1300);
-  }
+  for (const pool of pools) await s.patch(pool, { spec: version("v1.33.5") });
   await s.settle();
   expect(new Set(s.versions())).toEqual(new Set(["v1.33.5"]));
-  const gaps = [...began].flatMap((time, at, all) => (at > 0 ? time - all[at - 1] : []));
-  expect(gaps.length).toBeGreaterThan(2);
-  expect(Math.min(...gaps)).toBeGreaterThanOrEqual(10_000);
+  expect(lists.most).toBe(1);
 });
 
 test.each([0, 200])("a rollout whose watch is %i ms behind lists its machines only at the start", async (lag) => {
