@@ -6,6 +6,7 @@ import { areAlike } from "./fit/demand.ts";
 import { filterRefusal, isNodeReady } from "./fit/node-filter.ts";
 import { Scheduler } from "./fit/scheduler.ts";
 import type { Site } from "./fit/site.ts";
+import { selectorsOfVolume } from "./fit/volumes.ts";
 import { Inventory } from "./inventory.ts";
 import { isLive, Ledger, type Tenant } from "./ledger.ts";
 import { type Owner, Owners } from "./owners.ts";
@@ -136,13 +137,13 @@ export class ClusterModel {
   #readSurroundings(inventory: Inventory): void {
     const { topology, claims } = this.scheduler.demands;
     for (const { metadata } of inventory.all(k8s.Namespace)) topology.namespaces.set(metadata.name, metadata.labels);
-    for (const { spec } of inventory.all(k8s.PersistentVolume)) {
-      const { namespace, name } = spec?.claimRef ?? {};
-      if (name) claims.set(keyFor(namespace, name), spec?.nodeAffinity?.required ?? null);
+    for (const volume of inventory.all(k8s.PersistentVolume)) {
+      const { namespace, name } = volume.spec?.claimRef ?? {};
+      if (name) claims.set(keyFor(namespace, name), selectorsOfVolume(volume));
     }
     for (const claim of inventory.all(k8s.PersistentVolumeClaim)) {
       const volume = inventory.get(k8s.PersistentVolume, undefined, claim.spec?.volumeName ?? "");
-      if (volume) claims.set(keyOf(claim), volume.spec?.nodeAffinity?.required ?? null);
+      if (volume) claims.set(keyOf(claim), selectorsOfVolume(volume));
     }
     for (const budget of inventory.all(k8s.PodDisruptionBudget)) this.#open(budget);
   }

@@ -207,6 +207,20 @@ describe("pods that fit nowhere else", () => {
     ])("%s", (_name, given, found) => {
       expect(codes(onThree(owner, ...pods, ...given, oneAtATime))).toEqual(found);
     });
+
+    test.each([
+      ["a", ["blocker PodFitsNowhere"]],
+      ["a__b", []],
+    ])("whose zone label is %s", (zones, found) => {
+      const zone = (value: string) => ({ "topology.kubernetes.io/zone": value });
+      const nodes = ["a", "b", "b"].map((value, i) => node(`n${i}`, { labels: zone(value) }));
+      const labelled = volumes(() => []).map(({ metadata, spec: { claimRef }, ...rest }, i) => ({
+        ...rest,
+        metadata: { ...metadata, labels: zone(i === 0 ? zones : "b") },
+        spec: { claimRef },
+      }));
+      expect(codes(check([...nodes, owner, ...pods, ...labelled, oneAtATime]))).toEqual(found);
+    });
   });
 });
 

@@ -5,6 +5,7 @@ import { planChange } from "../../src/plan/change.ts";
 import { engines } from "../../src/rollout/engine.ts";
 import { app, deployment, hostedCluster, machineSpec, rolling, version } from "../support/fleet.ts";
 import { minutes, Scenario, start } from "../support/scenario.ts";
+import { budget, node, pod, workload, zone } from "../support/workloads.ts";
 
 const poolLabel = "node.cluster.x-k8s.io/pool";
 const pool = (name, ...patches) =>
@@ -48,6 +49,34 @@ describe("a manifest's pod that its budget never lets go", () => {
     const smaller = [pool(name, { replicas: 2 })];
     expect(await verdict(smaller, held())).toEqual(["completes"]);
     expect((await verdict(smaller, held(), { engine: engines["cluster-api"] }))[0]).toMatch(/blocked|unknown/);
+  });
+});
+
+describe.each([zone, "topology.disk.csi.azure.com/zone"])("pods whose volumes select on %s", (key) => {
+  const owner = workload("StatefulSet", "db", 2);
+  const dump = [0, 1].flatMap((n) => [
+    node(`db-${n}`, { labels: { [zone]: "eastus-1", [key]: "eastus-1" } }),
+    pod(`db-${n}`, `db-${n}`, { owner, volumes: [{ name: "data", persistentVolumeClaim: { claimName: `data-${n}` } }] }),
+    {
+      apiVersion: "v1",
+      kind: "PersistentVolume",
+      metadata: { name: `pv-${n}` },
+      spec: {
+        claimRef: { namespace: "shop", name: `data-${n}` },
+        nodeAffinity: {
+          required: { nodeSelectorTerms: [{ matchExpressions: [{ key, operator: "In", values: ["eastus-1"] }] }] },
+        },
+      },
+    },
+  ]);
+
+  test.each([
+    ["1", "completes"],
+    ["2", "blocked"],
+  ])("and whose pool is put in failure domain %s: %s", async (failureDomain, outcome) => {
+    const from = [...hostedCluster(), pool("db", { replicas: 2 })];
+    const to = [pool("db", { replicas: 2 }, machineSpec({ failureDomain }))];
+    expect((await verdict(to, [...dump, owner, budget("db", { maxUnavailable: 1 })], { from }))[0]).toBe(outcome);
   });
 });
 

@@ -2,12 +2,32 @@ import { afterAll, expect, test } from "vitest";
 import { conditionOf } from "../../src/api/conditions.ts";
 import { k8s } from "../../src/api/kubernetes.ts";
 import { Scheduler } from "../../src/disruption/fit/scheduler.ts";
+import { selectorsOfVolume } from "../../src/disruption/fit/volumes.ts";
 import { describeWith } from "../support/needs.ts";
 import { type ApiServer, eventually, startApiServer } from "../support/sandbox.ts";
 import { chance, hostname, inParallel, node, pod } from "../support/workloads.ts";
 
 const seed = Number(process.env.SEED ?? 1);
 const cases = 200;
+
+/** A volume with these labels, and the claim that is bound to it. */
+function storageFor(name: string, labels: object) {
+  const [accessModes, size] = [["ReadWriteOnce"], { storage: "1Gi" }];
+  return [
+    {
+      apiVersion: "v1",
+      kind: "PersistentVolume",
+      metadata: { name, labels },
+      spec: { accessModes, capacity: size, hostPath: { path: "/data" } },
+    },
+    {
+      apiVersion: "v1",
+      kind: "PersistentVolumeClaim",
+      metadata: { name, namespace: "shop", annotations: { "pv.kubernetes.io/bind-completed": "yes" } },
+      spec: { accessModes, resources: { requests: size }, volumeName: name },
+    },
+  ];
+}
 
 /** A few nodes with pods on them, and one more pod to place. Labels keep the cases apart. */
 function makeCase(index: number) {
@@ -88,13 +108,20 @@ function makeCase(index: number) {
       })),
     ),
   });
-  return JSON.parse(JSON.stringify({ nodes, bound, probe })) as { nodes: any[]; bound: any[]; probe: any };
+  const zoneKey = () => pick("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone");
+  const storage = maybe(3, () => storageFor(id, { [zoneKey()]: pick("a", "b", "a__c") })) ?? [];
+  if (storage.length > 0) {
+    for (const { metadata } of nodes) metadata.labels[zoneKey()] = oneIn(5) ? undefined : pick("a", "b", "c");
+    probe.spec.volumes = [{ name: "data", persistentVolumeClaim: { claimName: id } }];
+  }
+  return JSON.parse(JSON.stringify({ nodes, bound, probe, storage }));
 }
 
 /** The nodes on which we would let the probe run, each judged with the others full. */
-function fitting({ nodes, bound, probe }: ReturnType<typeof makeCase>): string[] {
+function fitting({ nodes, bound, probe, storage: [volume] }: ReturnType<typeof makeCase>): string[] {
   return nodes.flatMap(({ metadata: { name } }) => {
     const scheduler = new Scheduler();
+    if (volume) scheduler.demands.claims.set(`shop/${volume.metadata.name}`, selectorsOfVolume(volume));
     for (const one of nodes) {
       scheduler.setNode(
         one.metadata.name,
@@ -115,7 +142,7 @@ describeWith(["etcd", "kube-apiserver", "kube-scheduler", "kubectl"], `random no
     const { api } = server;
     const all = Array.from({ length: cases }, (_, index) => makeCase(index));
     await server.kubectl(["create", "namespace", "shop"]);
-    await inParallel(all, async ({ nodes, bound, probe }) => {
+    await inParallel(all, async ({ nodes, bound, probe, storage }) => {
       for (const one of nodes) {
         // Admission taints a new Node as not ready, and no node controller runs here to mend that or mark a cordon.
         const cordon = one.spec.unschedulable
@@ -123,7 +150,7 @@ describeWith(["etcd", "kube-apiserver", "kube-scheduler", "kubectl"], `random no
           : [];
         await api.patch(await api.create(one), { spec: { taints: [...(one.spec.taints ?? []), ...cordon] } });
       }
-      for (const one of [...bound, probe]) await api.create(one);
+      for (const one of [...storage, ...bound, probe]) await api.create(one);
     });
     await server.controlPlane.start("kube-scheduler");
     const placed = await eventually(async () => {

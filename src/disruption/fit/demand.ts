@@ -66,8 +66,8 @@ export const keysOf = (selectors: readonly NodeSelector[]): string[] =>
 /** Reads pods' demands, and remembers what they select on. */
 export class Demands {
   readonly topology = new Topology();
-  /** The node affinity of each claim's volume, by `namespace/name`. Null when any node will do. */
-  readonly claims = new Map<string, NodeSelector | null>();
+  /** Where each claim's volume can be used, by `namespace/name`. */
+  readonly claims = new Map<string, NodeSelector[]>();
   /** The node labels that any pod cares about. */
   readonly keys = new Set<string>();
   readonly #filters = new Map<string, NodeFilter>();

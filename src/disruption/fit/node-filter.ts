@@ -7,7 +7,7 @@ import { labelValue, meetsRequirement } from "../../api/selector.ts";
 export interface NodeFilter {
   /** The pod's `nodeSelector` and required node affinity. */
   affinity: NodeSelector[];
-  /** The node affinity of its volumes. */
+  /** Where its volumes can be used. */
   volumes: NodeSelector[];
   tolerations: Toleration[];
 }

@@ -126,7 +126,7 @@ export class NodeShapes {
     const models = inDomain && spansDomains ? inDomain : inTurn;
     const model = models[turn % models.length] as Model;
     const moved = failureDomain !== undefined && !inDomain;
-    return moved ? mergePatch(model, { node: { metadata: { labels: { [zoneLabel]: failureDomain } } } }) : model;
+    return moved ? movedTo(failureDomain, model) : model;
   }
 
   #templateOf(machine: Machine): string | undefined {
@@ -134,6 +134,16 @@ export class NodeShapes {
       annotations.clonedFromName
     ];
   }
+}
+
+/** Each storage driver repeats the zone under a key of its own, and its volumes select on that. */
+function movedTo(domain: string, model: Model): Model {
+  const labels: Record<string, string | undefined> = { [zoneLabel]: domain };
+  for (const [key, value] of Object.entries(model.node.metadata.labels ?? {})) {
+    // Azure's domain `1` is the zone `eastus-1`.
+    if (/\/zone(-id)?$/.test(key)) labels[key] = value?.endsWith(`-${domain}`) ? value : domain;
+  }
+  return mergePatch(model, { node: { metadata: { labels } } });
 }
 
 function sizeIn(notes: Record<string, string>): Quantities {
