@@ -192,6 +192,17 @@ describe("the scheduler sees a pool's", () => {
 describe("an edit that", () => {
   const resize = { vm_size: "Standard_D8s_v5", temporary_name_for_rotation: "webtmp" };
 
+  test.each(["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"])(
+    "changes the zones of a pool is unknown where a volume has the label %s",
+    async (key) => {
+      const volume = { apiVersion: "v1", kind: "PersistentVolume", metadata: { name: "db", labels: { [key]: "a-1" } } };
+      const edit = poolEdit({ ...resize, zones: ["2", "3"] }, { base: { zones: ["1", "2"] } });
+      const others = app("shop", 2);
+      expect(codesOf(await planOf(edit, { workloads: others }))).not.toContain("ZonesNotModelled");
+      expect(codesOf(await planOf(edit, { workloads: [...others, volume] }))).toContain("ZonesNotModelled");
+    },
+  );
+
   test("rotates doubles the pool twice", async () => {
     const plan = await planOf(poolEdit({ ...resize, max_pods: 50 }));
     expect(web(plan)).toMatchObject({

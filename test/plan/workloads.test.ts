@@ -56,7 +56,10 @@ describe.each([zone, "topology.disk.csi.azure.com/zone"])("pods whose volumes se
   const owner = workload("StatefulSet", "db", 2);
   const dump = [0, 1].flatMap((n) => [
     node(`db-${n}`, { labels: { [zone]: "eastus-1", [key]: "eastus-1" } }),
-    pod(`db-${n}`, `db-${n}`, { owner, volumes: [{ name: "data", persistentVolumeClaim: { claimName: `data-${n}` } }] }),
+    pod(`db-${n}`, `db-${n}`, {
+      owner,
+      volumes: [{ name: "data", persistentVolumeClaim: { claimName: `data-${n}` } }],
+    }),
     {
       apiVersion: "v1",
       kind: "PersistentVolume",

@@ -79,8 +79,11 @@ function zonesUnknown({ works }: Stage, { workloads = [] }: Setting): Finding[] 
     const zones = settings.list("zones").length;
     return runs && (before ? zones !== 1 && edits.some(({ attribute }) => attribute === "zones") : zones > 1);
   });
-  const mindsZones = ({ kind, spec }: KubeObject): boolean =>
-    kind !== "Node" && /topology\.[\w.]+\/zone/.test(JSON.stringify(spec ?? {}));
+  const mindsZones = ({ kind, metadata, spec }: KubeObject): boolean =>
+    kind !== "Node" &&
+    /(topology|failure-domain)\.[\w.]+\/zone/.test(
+      JSON.stringify([spec, kind === "PersistentVolume" && metadata.labels]),
+    );
   const displaces = works.some(({ runs, before }) => runs && before);
   if (moving.length === 0 || !displaces || !workloads.some(mindsZones)) return [];
   return moving.map(({ id }) => {
