@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { k8s } from "../../src/api/kubernetes.ts";
 import { fromBase64 } from "../../src/kubeadm/encoding.ts";
 import { startDaemon } from "../support/sandbox.ts";
@@ -13,14 +13,26 @@ const rules = `kind: InPlaceRules
 rules:
   - { name: files, paths: [bootstrapConfig.spec.files], run: [sh, -c, "cat >> ran"] }
 `;
+const planes = "kubeadm-control-plane-manager";
 
 describe("our extensions, under upstream's managers", () => {
   let management: Management;
   let machines: string[];
   beforeAll(async () => {
-    management = await startManagement({ system: "upstream", provider: true });
+    management = await startManagement({ system: "upstream", provider: true, flags: { [planes]: ["-v=4"] } });
     await apply(management, ...plainCluster("demo", { planes: 3, ...withoutSurge }));
-    machines = await settled(management, "demo", { machines: 5 });
+    await settled(management, "demo", { machines: 5 });
+  });
+  beforeEach(async ({ onTestFailed }) => {
+    machines = (await machinesOf(management, "demo")).map(({ metadata }) => metadata.name).sort();
+    onTestFailed(() =>
+      console.error(
+        management
+          .log(planes)
+          .match(/.*(preflight|in-place|scal|regist).*/gi)
+          ?.join("\n"),
+      ),
+    );
   });
   afterAll(() => management?.close());
 
@@ -30,6 +42,8 @@ describe("our extensions, under upstream's managers", () => {
       await management.kubectl(["delete", "extensionconfig/files"]);
       await extension.close();
     });
+    // Until this manager too has seen the discovery, it knows of no extension, and replaces a machine.
+    await until(() => expect(management.log(planes)).toContain("Registering ExtensionConfig"));
     await setMotd(management, "demo", "second");
     expect(await settled(management, "demo", { machines: 5, motd: "second" })).toEqual(machines);
     expect(extension.updated).toEqual(new Map(machines.map((name) => [name, "second"])));
@@ -50,7 +64,7 @@ describe("our extensions, under upstream's managers", () => {
       writeFileSync(join(dir, `client.${part}`), fromBase64(data[key]!), { mode: 0o600 });
       return `--runtime-extension-client-${part}-file=${join(dir, `client.${part}`)}`;
     });
-    for (const name of ["core-manager", "kubeadm-control-plane-manager"] as const) {
+    for (const name of ["core-manager", planes] as const) {
       await management.stop(name);
       await management.start(name, certificate);
     }
