@@ -12,12 +12,12 @@ const openLists = new WeakMap<Api, Topic>();
 
 /**
  * Call before taking a machine: a watch that lags hides a deletion by someone else, and the budget would be spent
- * twice. Returns a list that is under way, and gives whether it found news, unless the watch is known to be current.
+ * twice. Returns a list that is under way, unless the watch is known to be current.
  *
  * A list may cost the server every Machine in the namespace, which makes a busy one's watch lag further. So the
  * pass is put off while the watch may yet prove itself, and while an earlier list is unanswered.
  */
-export function recheckMachines(pass: Pass, namespace: string, cluster: string): Promise<boolean> | undefined {
+export function recheckMachines(pass: Pass, namespace: string, cluster: string): Promise<void> | undefined {
   const { kube, now } = pass;
   if (kube.isCurrentAt(kinds.Machine, now - machineViewAge)) return undefined;
   const echoDue = (kube.awaitedEchoOf(kinds.Machine) ?? Number.NEGATIVE_INFINITY) + machineViewAge;

@@ -63,19 +63,16 @@ export class Cache {
     return result;
   }
 
-  /** Takes in a consistent list. Returns whether the cache was behind. */
-  async catchUp(kind: Kind, within: Scope = {}): Promise<boolean> {
+  /** Takes in a consistent list. */
+  async catchUp(kind: Kind, within: Scope = {}): Promise<void> {
     const store = this.store(kind);
     const scope = { ...this.#policyFor(kind), ...within };
-    const cached = (): KubeObject[] => [...store.objects.values()].filter((object) => inScope(object, scope));
-    const before = new Set(cached());
+    const before = [...store.objects.values()].filter((object) => inScope(object, scope));
     const listed = await this.api.list(kind, scope);
     for (const object of listed) this.#learn(object);
     // One that the list lacks may only have lost its label, so it is asked for by name.
     const keys = new Set(listed.map(keyOf));
-    await Promise.all([...before].filter((object) => !keys.has(keyOf(object))).map((object) => this.reread(object)));
-    const after = cached();
-    return after.length !== before.size || after.some((object) => !before.has(object));
+    await Promise.all(before.filter((object) => !keys.has(keyOf(object))).map((object) => this.reread(object)));
   }
 
   async reread(object: KubeObject): Promise<void> {

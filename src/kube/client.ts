@@ -71,8 +71,8 @@ export class Kube {
     return awaitedEcho?.answeredAt;
   }
 
-  /** Makes the cache show these objects as they are now, and returns whether it was behind. It lists them all. */
-  catchUp(kind: Kind, within?: Scope): Promise<boolean> {
+  /** Makes the cache show these objects as they are now. It lists them all. */
+  catchUp(kind: Kind, within?: Scope): Promise<void> {
     return this.#cache.catchUp(kind, within);
   }
 

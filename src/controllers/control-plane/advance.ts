@@ -1,7 +1,10 @@
 import { conditionOf, type Hold, rolloutHeld, type Verdict } from "../../api/conditions.ts";
 import { messageOf } from "../../api/errors.ts";
+import { equal } from "../../api/json.ts";
+import { keyFor } from "../../api/object.ts";
 import type { Kube } from "../../kube/client.ts";
 import { failedWith } from "../../kube/port.ts";
+import { versionOf } from "../../kube/store.ts";
 import { NotReady } from "../../kube/topic.ts";
 import { deadlinesOf } from "../../rollout/control-plane/change.ts";
 import { decide } from "../../rollout/control-plane/decide.ts";
@@ -9,7 +12,7 @@ import { troubleOf } from "../../rollout/control-plane/quorum.ts";
 import { hold, type Step, type View } from "../../rollout/control-plane/view.ts";
 import { recheckMachines } from "../recheck.ts";
 import { type Observation, reportOnMachines } from "./observe.ts";
-import type { Plane } from "./plane.ts";
+import { machinesIn, type Plane } from "./plane.ts";
 import { viewVerdicts, writeStatus } from "./status.ts";
 import { partsNamed, takeStep } from "./steps.ts";
 import { askAbout } from "./update.ts";
@@ -27,12 +30,7 @@ export async function advance(
   const observation = await look();
   const { view } = observation;
   const step = await decideWithExtension(plane, view, async () => (await look()).view);
-  const takesMachine = step.kind === "delete" || step.kind === "update";
-  if (takesMachine && (await recheckMachines(plane.pass, plane.namespace, plane.cluster.name))) {
-    // The news may be of a worker, which would not wake this.
-    plane.pass.wake();
-    throw new NotReady("the machines have changed since this pass began");
-  }
+  if (step.kind === "delete" || step.kind === "update") await confirmMachines(plane);
   scheduleChecks(plane, view);
   await reportOnMachines(plane, observation, step);
   const verdicts = [...viewVerdicts(view), certificates];
@@ -50,6 +48,13 @@ export async function advance(
   }
   await report(waitsFor);
   if (step.kind === "hold" || step.kind === "settled") await recordExpiries(plane, view);
+}
+
+/** Ends the pass unless the Machines are still those that it decided on. Their change has woken the next. */
+async function confirmMachines({ pass, kube, namespace, cluster, machines }: Plane): Promise<void> {
+  await recheckMachines(pass, namespace, cluster.name);
+  const [seen, latest] = [machines.map(({ machine }) => machine), machinesIn(kube, keyFor(namespace, cluster.name))];
+  if (!equal(seen.map(versionOf), latest.map(versionOf))) throw new NotReady("the machines have changed meanwhile");
 }
 
 /** An extension that cannot be asked stalls the rollout: it must never read as "replace". */

@@ -59,7 +59,11 @@ export async function advancePool(ports: Ports, pass: Pass, pool: Pool): Promise
     });
   let decision = decide();
   const recheck = decision.steps.some(costsAvailability) && recheckMachines(pass, namespace, object.spec.clusterName);
-  if (recheck && (await recheck)) decision = decide();
+  if (recheck) {
+    // Our own writes land meanwhile too, so it is decided again whatever the list finds.
+    await recheck;
+    decision = decide();
+  }
   if (decision.dueAt) pass.wakeAt(decision.dueAt);
   const blind = decision.steps.some(takesNode)
     ? (unreachable ?? (workload && doubtedAvailability(workload, [...old, current])))
