@@ -204,27 +204,6 @@ test.each(
   ).toEqual([deleted.metadata.name]);
 });
 
-test("a Node that died during a cut counts, though its Machine says so only while the pool lists them", async () => {
-  const s = await poolOf([{ replicas: 4 }, rolling(0, 1)]);
-  await s.advance(minutes(1));
-  const [dead] = s.machines().slice(-1);
-  s.world.setReachable("default/shop", false);
-  await s.edit(version("v1.33.5"));
-  await s.advance(minutes(1));
-  const node = s.shop.api.peek(k8s.Node, undefined, dead.metadata.name)!;
-  s.shop.api.put({ ...node, status: { conditions: [{ type: "Ready", status: "Unknown" }] } });
-  const list = s.api.list.bind(s.api);
-  s.api.list = async (kind, scope) => {
-    await new Promise((answer) => s.world.clock.after(10, answer));
-    return list(kind, scope);
-  };
-  s.world.setReachable("default/shop", true);
-  await s.advance(1000);
-  expect(s.machines().flatMap((machine) => (isDeleting(machine) ? machine.metadata.name : []))).toEqual([
-    dead.metadata.name,
-  ]);
-});
-
 test("pools whose watch lags never have two lists of machines under way", async () => {
   const pools = ["a", "b", "c"].map((name) => deployment(name, rolling(0, 1)));
   const s = await Scenario.settled([...hostedCluster(), ...pools]);

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { runSeed } from "./seed.ts";
 
-const seeds = Array.from({ length: 150 }, (_, at) => at + 1);
+// In 2248 a write lands between the end of a list and the pass that awaited it, which no smaller test can arrange.
+const seeds = [...Array.from({ length: 150 }, (_, at) => at + 1), 2248];
 
 test.each(seeds)("the promises hold: npm run faults -- --seed %i", async (seed) => {
   await expect(runSeed(seed)).resolves.toBeUndefined();
