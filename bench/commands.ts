@@ -12,7 +12,7 @@ import { k8s } from "../src/api/kubernetes.ts";
 import { LiveApi } from "../src/kube/live/api.ts";
 import { loadEndpoint } from "../src/kube/live/kubeconfig.ts";
 import { freePort } from "../src/sandbox/programs.ts";
-import { examplePool, newVersion, rulesFile } from "../test/support/example-pool.ts";
+import { examplePool, newVersion } from "../test/support/example-pool.ts";
 import { app, deployment, hostedCluster, rolling, version } from "../test/support/fleet.ts";
 import { until } from "../test/upstream/support/until.ts";
 import { dump } from "./dump.ts";
@@ -42,7 +42,10 @@ async function time(name: string, size: string, action: () => Promise<number | u
 const run =
   (...args: string[]) =>
   async () =>
-    void (await promisify(execFile)(process.execPath, [cli, ...args], { env, maxBuffer: 2 ** 30 }));
+    void (await promisify(execFile)(process.execPath, [cli, ...args], { env, maxBuffer: 2 ** 30 }).catch((error) => {
+      // The generated dump has budgets that block.
+      if (args[0] !== "check" || error.code !== 2) throw error;
+    }));
 
 /** Starts a command that keeps running, and gives the time at which it says this. */
 const startUp =
@@ -101,7 +104,9 @@ async function live(size: string, n: number, api: LiveApi) {
     await once(manager, "exit");
   }
   await time("run, until it leads", size, startUp('"leading"', "run"));
-  const flags = ["--rules", rulesFile, "--ca-dir", join(dir, "ca"), "--listen", `127.0.0.1:${await freePort()}`];
+  const rule = { name: "kubelet", paths: ["machine.spec.version"], run: ["true"] };
+  const rules = file("rules.json", JSON.stringify({ kind: "InPlaceRules", rules: [rule] }));
+  const flags = ["--rules", rules, "--ca-dir", join(dir, "ca"), "--listen", `127.0.0.1:${await freePort()}`];
   await time("updater, until it serves", size, startUp('"serving"', "updater", ...flags));
 }
 
