@@ -40,7 +40,7 @@ const neverIgnored: HookName[] = ["CanUpdateMachine", "CanUpdateMachineSet", "Up
 const agentLifetime = 60_000;
 const maxMessageLength = 2000;
 
-const extensionIn = (handler: string): string => handler.slice(handler.indexOf(".") + 1);
+export const extensionIn = (handler: string): string => handler.slice(handler.indexOf(".") + 1);
 
 const labelsOf = (namespace: Namespace | undefined) => namespace && (namespace.metadata.labels ?? {});
 

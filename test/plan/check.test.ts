@@ -5,7 +5,7 @@ import { check } from "../../src/plan/check/check.ts";
 import { checkReports } from "../../src/plan/check/report.ts";
 import { rollwright } from "../support/cli.ts";
 import { corpus, describeWith } from "../support/needs.ts";
-import { apartOver, asks, budget, custom, hostname, node, nodes, pod, workload } from "../support/workloads.ts";
+import { apartOver, asks, budget, custom, hostname, node, nodes, pod, volume, workload } from "../support/workloads.ts";
 
 const web = (replicas: number | undefined, spec = {}) => workload("Deployment", "web", replicas, spec);
 const oneAtATime = budget("web", { maxUnavailable: 1 });
@@ -186,19 +186,7 @@ describe("pods that fit nowhere else", () => {
       }),
     );
     const volumes = (values: (i: number) => string[]) =>
-      [0, 1].map((i) => ({
-        apiVersion: "v1",
-        kind: "PersistentVolume",
-        metadata: { name: `pv-${i}` },
-        spec: {
-          claimRef: { namespace: "shop", name: `data-${i}` },
-          nodeAffinity: {
-            required: {
-              nodeSelectorTerms: [{ matchExpressions: [{ key: hostname, operator: "In", values: values(i) }] }],
-            },
-          },
-        },
-      }));
+      [0, 1].map((i) => volume(i, { key: hostname, values: values(i) }));
 
     test.each([
       ["on one node", volumes((i) => [`n${i}`]), ["blocker PodFitsNowhere"]],
@@ -214,11 +202,7 @@ describe("pods that fit nowhere else", () => {
     ])("whose zone label is %s", (zones, found) => {
       const zone = (value: string) => ({ "topology.kubernetes.io/zone": value });
       const nodes = ["a", "b", "b"].map((value, i) => node(`n${i}`, { labels: zone(value) }));
-      const labelled = volumes(() => []).map(({ metadata, spec: { claimRef }, ...rest }, i) => ({
-        ...rest,
-        metadata: { ...metadata, labels: zone(i === 0 ? zones : "b") },
-        spec: { claimRef },
-      }));
+      const labelled = [zones, "b"].map((value, i) => volume(i, undefined, zone(value)));
       expect(codes(check([...nodes, owner, ...pods, ...labelled, oneAtATime]))).toEqual(found);
     });
   });

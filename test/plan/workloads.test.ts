@@ -5,7 +5,7 @@ import { planChange } from "../../src/plan/change.ts";
 import { engines } from "../../src/rollout/engine.ts";
 import { app, deployment, hostedCluster, machineSpec, rolling, version } from "../support/fleet.ts";
 import { minutes, Scenario, start } from "../support/scenario.ts";
-import { budget, node, pod, workload, zone } from "../support/workloads.ts";
+import { budget, node, pod, volume, workload, zone } from "../support/workloads.ts";
 
 const poolLabel = "node.cluster.x-k8s.io/pool";
 const pool = (name, ...patches) =>
@@ -60,17 +60,7 @@ describe.each([zone, "topology.disk.csi.azure.com/zone"])("pods whose volumes se
       owner,
       volumes: [{ name: "data", persistentVolumeClaim: { claimName: `data-${n}` } }],
     }),
-    {
-      apiVersion: "v1",
-      kind: "PersistentVolume",
-      metadata: { name: `pv-${n}` },
-      spec: {
-        claimRef: { namespace: "shop", name: `data-${n}` },
-        nodeAffinity: {
-          required: { nodeSelectorTerms: [{ matchExpressions: [{ key, operator: "In", values: ["eastus-1"] }] }] },
-        },
-      },
-    },
+    volume(n, { key, values: ["eastus-1"] }),
   ]);
 
   test.each([

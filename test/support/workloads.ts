@@ -76,6 +76,17 @@ export const pod = (
   status: { phase, conditions: [{ type: "Ready", status: ready && phase === "Running" ? "True" : "False" }] },
 });
 
+/** The volume of the claim `data-<n>`. With `on`, only nodes that have one of its values can use it. */
+export const volume = (n: number, on?: { key: string; values: string[] }, labels?: object): any => ({
+  apiVersion: "v1",
+  kind: "PersistentVolume",
+  metadata: { name: `pv-${n}`, labels },
+  spec: {
+    claimRef: { namespace: "shop", name: `data-${n}` },
+    nodeAffinity: on && { required: { nodeSelectorTerms: [{ matchExpressions: [{ ...on, operator: "In" }] }] } },
+  },
+});
+
 /** A custom owner and its CRD. */
 export function custom(kind: string, name: string, replicas: number | undefined, scalable: boolean): [any, any] {
   const plural = `${kind.toLowerCase()}s`;

@@ -1,4 +1,4 @@
-import { type Hold, type Verdict, verdict, withConditions } from "../../api/conditions.ts";
+import { type Hold, type Verdict, verdict } from "../../api/conditions.ts";
 import { kinds } from "../../api/kinds.ts";
 import { controllerOf, isDeleting, keyFor } from "../../api/object.ts";
 import type { KubeadmControlPlane, Machine } from "../../api/types.ts";
@@ -9,6 +9,7 @@ import { censusOf } from "../cluster/census.ts";
 import { disconnectedGrace, isPaused, pausedVerdict } from "../cluster/facts.ts";
 import { referenced } from "../contract.ts";
 import { adopt, clusterReference } from "../owners.ts";
+import { reportPause } from "../pause.ts";
 import type { Ports } from "../ports.ts";
 import { advance } from "./advance.ts";
 import { finalizer } from "./keys.ts";
@@ -32,10 +33,7 @@ async function reconcile(ports: Ports, stored: KubeadmControlPlane, pass: Pass):
   const { namespace = "", ownerReferences, name } = stored.metadata;
   const owner = ownerReferences?.find(({ kind }) => kind === kinds.Cluster.kind);
   const cluster = owner && kube.select(kinds.Cluster, namespace, owner.name, hostFacts);
-  if (isPaused(stored, cluster)) {
-    const conditions = withConditions(stored, [pausedVerdict(stored, cluster)], pass.now);
-    return void (await kube.setStatus(stored, { ...stored.status, conditions }));
-  }
+  if (isPaused(stored, cluster)) return reportPause(pass, stored, pausedVerdict(stored, cluster));
   // With its Cluster gone, there is nothing left to take down in order.
   if (!cluster) return void (isDeleting(stored) && (await kube.setFinalizer(stored, finalizer, false)));
 

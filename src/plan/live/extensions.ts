@@ -3,7 +3,7 @@ import type { Finding } from "../../api/finding.ts";
 import { kinds } from "../../api/kinds.ts";
 import { k8s } from "../../api/kubernetes.ts";
 import type { Kind, KubeObject } from "../../api/object.ts";
-import { HookClient } from "../../hooks/client.ts";
+import { extensionIn, HookClient } from "../../hooks/client.ts";
 import type { Hooks } from "../../hooks/port.ts";
 import type { HookName, HookRequest, HookResponse } from "../../hooks/wire.ts";
 import { Cache } from "../../kube/cache.ts";
@@ -146,7 +146,7 @@ export class Extensions implements Hooks {
   }
 
   #note(handler: string, message: string, fix: string): void {
-    const objects = handler ? [`ExtensionConfig/${handler.slice(handler.indexOf(".") + 1)}`] : [];
+    const objects = handler ? [`ExtensionConfig/${extensionIn(handler)}`] : [];
     this.#findings.set(handler, { severity: "unknown", code: "ExtensionNotAsked", message, fix, objects });
   }
 }
